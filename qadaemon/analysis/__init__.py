@@ -1,0 +1,1 @@
+"""Turns a session's images into measurements."""

@@ -1,0 +1,34 @@
+"""The command line: parse arguments, call the service, print."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from qadaemon import __version__
+from qadaemon.cli import commands
+from qadaemon.errors import QAError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command."""
+    parser = argparse.ArgumentParser(prog="qadaemon", description="CT quality assurance beside the scanner.")
+    parser.add_argument("--version", action="version", version=f"qadaemon {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name).register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0 when it did its job, whatever the QC verdict, and 1 when it could not."""
+    args = build_parser().parse_args(argv)
+    try:
+        args.run(args)
+    except (QAError, OSError) as error:
+        print(f"qadaemon: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""Runs the listener, the analysis workers and the scheduler."""

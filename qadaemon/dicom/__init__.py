@@ -1,0 +1,1 @@
+"""DICOM datasets to and from our types. No other package reads tags."""

@@ -1,0 +1,1 @@
+"""Turns a history of measurements into baselines, verdicts and alerts."""

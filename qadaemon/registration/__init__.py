@@ -1,0 +1,1 @@
+"""Finds which phantom the images show, and where it lies."""

@@ -1,0 +1,1 @@
+"""Every use case, read or write: the Python API."""

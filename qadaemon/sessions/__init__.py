@@ -1,0 +1,1 @@
+"""Groups images into scans, and repeat scans into sessions."""

@@ -1,0 +1,1 @@
+"""Synthetic scans of a phantom, with known truth."""

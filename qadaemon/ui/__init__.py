@@ -1,0 +1,1 @@
+"""The dashboard's web server, and the widgets that its pages share."""
