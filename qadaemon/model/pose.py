@@ -22,11 +22,11 @@ class Pose:
         >>> Pose(x_mm=1, roll_deg=90).image_from_phantom(np.array([10.0, 0.0])).round(6)
         array([ 1., 10.])
         """
-        return np.asarray(points_mm) @ self._matrix.T + np.array([self.x_mm, self.y_mm])
+        return np.asarray(points_mm @ self._matrix.T + np.array([self.x_mm, self.y_mm]))
 
     def phantom_from_image(self, points_mm: Floats) -> Floats:
         """The inverse of `image_from_phantom`."""
-        return (np.asarray(points_mm) - np.array([self.x_mm, self.y_mm])) @ self._matrix
+        return np.asarray((points_mm - np.array([self.x_mm, self.y_mm])) @ self._matrix)
 
     @property
     def _matrix(self) -> Floats:

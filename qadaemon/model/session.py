@@ -38,11 +38,11 @@ class Grid:
     def index_from_image(self, points_mm: Floats) -> Floats:
         """Fractional (row, column) of image-frame points (x, y); both shaped (..., 2)."""
         centre = np.array([self.rows - 1, self.columns - 1]) / 2
-        return np.asarray(points_mm)[..., ::-1] / np.array([self.dy_mm, self.dx_mm]) + centre
+        return np.asarray(np.asarray(points_mm)[..., ::-1] / np.array([self.dy_mm, self.dx_mm]) + centre)
 
     def radii_mm(self, x_mm: float, y_mm: float) -> Floats:
         """Each pixel's distance from a point of the image frame, shaped (row, column)."""
-        return np.hypot(self.x_mm - x_mm, (self.y_mm - y_mm)[:, None])
+        return np.asarray(np.hypot(self.x_mm - x_mm, (self.y_mm - y_mm)[:, None]))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
