@@ -1,0 +1,83 @@
+"""A site: one data folder, with its configuration and database."""
+
+import stat
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from qadaemon.errors import StorageError
+from qadaemon.model.phantom import Phantom
+from qadaemon.monitoring.rules import Rule
+from qadaemon.settings.config import CONFIG_NAME, Config, load_config, load_rules
+from qadaemon.settings.phantoms import load_phantoms
+from qadaemon.store import database
+from qadaemon.store.database import Database
+
+DEFAULT_DATA = Path("qadaemon-data")
+DATABASE_NAME = "qadaemon.db"
+SIMULATED_NAME = "SIMULATED"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Site:
+    """What the services need to reach a site's data. It holds no connection, so threads may share it."""
+
+    data: Path
+    config_file: Path | None
+    config: Config = field(repr=False)
+    phantoms: Mapping[str, Phantom] = field(repr=False)
+    rules: tuple[Rule, ...] = field(repr=False)
+
+    @property
+    def database(self) -> Path:
+        return self.data / DATABASE_NAME
+
+    @property
+    def simulated(self) -> bool:
+        """Whether this is the demo's folder, all of whose numbers must be labelled as simulated."""
+        return (self.data / SIMULATED_NAME).exists()
+
+    def read(self) -> AbstractContextManager[Database]:
+        """One consistent, read-only view of the database."""
+        return database.reading(self.database)
+
+    def write(self, connection: Database | None = None) -> AbstractContextManager[Database]:
+        """One transaction, on a new connection or on one from `database.connect`. Never nest two."""
+        return database.writing(self.database, connection)
+
+
+def open_site(data: Path | str | None = None, *, config: Path | str | None = None, create: bool = False) -> Site:
+    """Open a data folder (default ``./qadaemon-data``), and migrate its database if that is older.
+
+    ``config`` defaults to ``qadaemon.toml`` in the folder, if there is one. ``create`` makes what is missing.
+    """
+    folder = Path(data or DEFAULT_DATA).absolute()
+    config_file = Path(config).absolute() if config else folder / CONFIG_NAME
+    found = config_file if config or config_file.exists() else None
+    settings = load_config(found)
+    site = Site(
+        data=folder,
+        config_file=found,
+        config=settings,
+        phantoms=load_phantoms(config_file.parent / "phantoms"),
+        rules=load_rules(settings),
+    )
+    if create:
+        _make_private(site)
+    elif not site.database.is_file():
+        raise StorageError(
+            f"{folder} holds no qadaemon data. Name the data folder with --data, or start one with `qadaemon init`."
+        )
+    database.migrate(site.database)
+    return site
+
+
+def _make_private(site: Site) -> None:
+    site.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if site.data.stat().st_mode & stat.S_ISVTX:
+        raise StorageError(f"{site.data} is shared by all users. Give qadaemon a folder of its own inside it.")
+    site.data.chmod(0o700)
+    # Closing any handle on an existing database would drop the locks that this process holds on it.
+    if not site.database.exists():
+        site.database.touch(mode=0o600)

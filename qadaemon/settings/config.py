@@ -1,0 +1,120 @@
+"""The one configuration file. Every key has a default, so no file is needed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta
+
+from qadaemon.model.phantom import Definition
+from qadaemon.monitoring.calendar import Calendar
+from qadaemon.monitoring.rules import Rule
+from qadaemon.settings.dashboard import DashboardSettings
+from qadaemon.settings.files import bundled_root, read_toml
+
+CONFIG_NAME = "qadaemon.toml"
+_Name = Annotated[str, Meta(min_length=1)]
+
+
+def _check_zone(name: str) -> None:
+    try:
+        if name:
+            ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'`time_zone` "{name}" is unknown. Use a name such as "Europe/Oslo"') from None
+
+
+def _check_unique(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f'The {what} "{name}" is used {count} times')
+
+
+class SiteSettings(Definition, frozen=True, kw_only=True):
+    """``[site]``."""
+
+    name: str = ""
+    time_zone: str = ""
+
+    def __post_init__(self) -> None:
+        _check_zone(self.time_zone)
+
+
+class ScannerSettings(Definition, frozen=True, kw_only=True):
+    """One ``[[scanners]]`` table. ``identity`` is the scanner's key."""
+
+    identity: _Name
+    name: str = ""
+    time_zone: str = ""
+    calendar: Calendar | None = None
+
+    def __post_init__(self) -> None:
+        _check_zone(self.time_zone)
+
+
+class Route(Definition, frozen=True, kw_only=True):
+    """One ``[[routes]]`` table: who is told of what. Only its name is ever stored or logged."""
+
+    name: _Name
+    url: _Name
+    scanners: tuple[str, ...] = ()
+    severity: Literal["warn", "fail"] = "warn"
+
+    def __repr__(self) -> str:
+        return f"Route(name={self.name!r})"
+
+
+class Config(Definition, frozen=True, kw_only=True):
+    """The whole file."""
+
+    site: SiteSettings = SiteSettings()
+    dashboard: DashboardSettings = DashboardSettings()
+    calendar: Calendar = Calendar()
+    scanners: tuple[ScannerSettings, ...] = ()
+    routes: tuple[Route, ...] = ()
+    limits: tuple[Rule, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_unique("scanner identity", (scanner.identity for scanner in self.scanners))
+        _check_unique("scanner name", (scanner.name or scanner.identity for scanner in self.scanners))
+        _check_unique("route name", (route.name for route in self.routes))
+
+    def scanner_name(self, key: str) -> str:
+        """What the site calls the scanner with this key."""
+        return self._scanner(key).name or key
+
+    def scanner_key(self, name: str) -> str:
+        """The inverse of `scanner_name`. A key stands for itself."""
+        return next((scanner.identity for scanner in self.scanners if scanner.name == name), name)
+
+    def zone(self, key: str = "") -> tzinfo:
+        """The time zone of the scanner with this key, else the site's, else this computer's."""
+        if name := self._scanner(key).time_zone or self.site.time_zone:
+            return ZoneInfo(name)
+        from tzlocal import get_localzone
+
+        return get_localzone()
+
+    def calendar_of(self, key: str) -> Calendar:
+        """The scanner's own calendar, else the site's."""
+        return self._scanner(key).calendar or self.calendar
+
+    def _scanner(self, key: str) -> ScannerSettings:
+        return next((scanner for scanner in self.scanners if scanner.identity == key), ScannerSettings(identity=key))
+
+
+class _LimitsFile(Definition, frozen=True, kw_only=True):
+    limits: tuple[Rule, ...]
+
+
+def load_config(path: Path | None) -> Config:
+    """Read and validate a configuration file; with None, give the defaults."""
+    return Config() if path is None else read_toml(path, Config)
+
+
+def load_rules(config: Config) -> tuple[Rule, ...]:
+    """The bundled limits, followed by the site's own, which override them."""
+    return read_toml(bundled_root() / "config" / "limits.toml", _LimitsFile).limits + config.limits
