@@ -66,9 +66,9 @@ class Policy:
     warn_above: float = math.inf
     fail_below: float = -math.inf
     fail_above: float = math.inf
-    warn_change: Allowance = Allowance(amount=math.inf)  # noqa: RUF009
-    fail_change: Allowance = Allowance(amount=math.inf)  # noqa: RUF009
+    warn_change: Allowance = Allowance(amount=math.inf)
+    fail_change: Allowance = Allowance(amount=math.inf)
     source: str = ""
     drift: Direction = "both"
-    floor: Allowance = Allowance()  # noqa: RUF009
+    floor: Allowance = Allowance()
     sign_of: Sign = ""
