@@ -34,11 +34,12 @@ def datasets_of(session: Session) -> Iterator[Dataset]:
     for number, scan in enumerate(session.scans, start=1):
         shared = _session_tags(session) | _scan_tags(scan)
         shared |= {"StudyInstanceUID": study_uid, "SeriesNumber": number, "AcquisitionNumber": number}
-        shared = {keyword: value for keyword, value in shared.items() if value is not None}
         stored = np.where(scan.in_field, np.rint(scan.hu) - _INTERCEPT_HU, _PADDING).astype("<i2")
         for index, z_mm in enumerate(scan.z_mm):
             dataset = Dataset()
-            dataset.update(shared)
+            for keyword, value in shared.items():
+                if value is not None:
+                    setattr(dataset, keyword, value)
             dataset.SOPInstanceUID = generate_uid()
             dataset.InstanceNumber = index + 1
             dataset.ImagePositionPatient = [_decimal(mm) for mm in (scan.grid.x_mm[0], scan.grid.y_mm[0], z_mm)]

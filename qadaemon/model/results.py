@@ -1,6 +1,6 @@
 """What the analysis of a session gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, Self
 
@@ -33,6 +33,10 @@ class Measurement:
     trended: bool = True
     """False when the images fall short of the method's protocol."""
     note: str = ""
+
+    def within(self, half_width: float | None) -> Self:
+        """This measurement with a symmetric interval, if there is one."""
+        return self if half_width is None else replace(self, low=self.value - half_width, high=self.value + half_width)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,6 +99,11 @@ class Findings:
     notes: tuple[str, ...] = ()
     rescan: tuple[str, ...] = ()
     """Reasons to scan again."""
+
+    def value(self, metric: str, target: str | None = None) -> float | None:
+        """The first such figure found so far, for any target unless one is given."""
+        values = (m.value for m in self.measurements if m.metric == metric and target in (None, m.target))
+        return next(values, None)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: getattr(self, name) + getattr(other, name) for name in self.__slots__})

@@ -42,7 +42,7 @@ class Grid:
 
     def radii_mm(self, x_mm: float, y_mm: float) -> Floats:
         """Each pixel's distance from a point of the image frame, shaped (row, column)."""
-        return np.asarray(np.hypot(self.x_mm - x_mm, (self.y_mm - y_mm)[:, None]))
+        return np.asarray(np.sqrt((self.x_mm - x_mm) ** 2 + (self.y_mm - y_mm)[:, None] ** 2))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

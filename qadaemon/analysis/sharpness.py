@@ -1,0 +1,120 @@
+"""The TTF of every circular edge that allows one: the phantom's outline, its inserts and its rods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from qadaemon.analysis.background import spread_over
+from qadaemon.errors import NotMeasurableError
+from qadaemon.metrics.jackknife import jackknife_half_width
+from qadaemon.metrics.ttf import Edge, circular_edge, frequency_at
+from qadaemon.model.arrays import Floats, Mask
+from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured
+from qadaemon.model.scene import Scene, Section
+
+METHOD = "circular-edge"
+OUTLINE = "edge"
+_LEAST_TOTAL_CNR = 15.0
+_SMALLEST_DISC_MM = 5.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class _Disc:
+    target: str
+    section: Section
+    xy_mm: tuple[float, float]
+    diameter_mm: float
+    contrast_hu: float
+    """Nominal."""
+
+
+def measure_ttf(scene: Scene, found: Findings) -> Findings:
+    """``ttf50`` and ``ttf10`` with the curve, for each edge."""
+    grid = scene.session.grid
+    # Some scanners fill the corners beyond the reconstructed circle with air instead of marking them as padding.
+    valid = scene.session.scans[0].in_field & (grid.radii_mm(0, 0) < grid.columns * grid.dx_mm / 2)
+    noise_hu = found.value("noise_sd") or 0.0
+    findings, faint = Findings(), []
+    for disc in _discs(scene):
+        try:
+            # Twice the nominal contrast is a safe bound, and spares binning the many rods that have no chance.
+            if 2 * abs(disc.contrast_hu) * np.sqrt(len(disc.section.hu)) < _LEAST_TOTAL_CNR * noise_hu:
+                faint.append(disc.target)
+            elif edge := _edge(disc, valid):
+                findings += _transfer(disc.target, edge)
+            else:
+                faint.append(disc.target)
+        except NotMeasurableError as error:
+            findings += _not_measured(f"{disc.target}: {error}")
+    if faint:
+        findings += _not_measured(f"Too faint for a circular edge (total CNR under 15): {', '.join(faint)}.")
+    if not any(section.diameter_mm for section in scene.sections):
+        findings += _not_measured(f"{OUTLINE}: The phantom's outline is not in view.")
+    return findings
+
+
+def _discs(scene: Scene) -> Iterator[_Disc]:
+    """One disc for each target, the outline first."""
+    discs: dict[str, _Disc] = {}
+    for section in sorted(scene.sections, key=lambda section: not section.module.uniform):
+        module = section.module
+        shapes = [(OUTLINE, (0.0, 0.0), section.diameter_mm, 1000.0)]
+        shapes += [(i.material, i.xy_mm, i.diameter_mm, i.hu - module.background_hu) for i in module.inserts]
+        shapes += [(rod.name, rod.xy_mm, rod.diameter_mm, rod.contrast_hu) for rod in module.rods if rod.xy_mm]
+        for target, xy_mm, diameter_mm, contrast_hu in shapes:
+            if diameter_mm and diameter_mm >= _SMALLEST_DISC_MM and target not in discs:
+                discs[target] = _Disc(
+                    target=target, section=section, xy_mm=xy_mm, diameter_mm=diameter_mm, contrast_hu=contrast_hu
+                )
+    yield from discs.values()
+
+
+def _edge(disc: _Disc, valid: Mask) -> Edge | None:
+    """The disc's edge, or None when it is too faint."""
+    section, pose = disc.section, disc.section.pose
+    images = spread_over(section, 8) if disc.target == OUTLINE else slice(None)
+    offset_mm = pose.image_from_phantom(np.array(disc.xy_mm)) - (pose.x_mm, pose.y_mm)
+    edge = circular_edge(
+        section.hu[images], section.grid, section.centres_mm[images] + offset_mm, disc.diameter_mm, valid
+    )
+    return edge if abs(edge.contrast_hu) * np.sqrt(len(edge.bins)) >= _LEAST_TOTAL_CNR * edge.noise_hu else None
+
+
+def _transfer(target: str, edge: Edge) -> Findings:
+    def at(level: float, bins: Floats) -> float:
+        return frequency_at(level, edge.frequency_per_mm, edge.ttf(bins))
+
+    total = edge.bins.sum(axis=0)
+    curve = Curve(
+        kind="ttf",
+        target=target,
+        method=METHOD,
+        x=edge.frequency_per_mm,
+        y=edge.ttf(total),
+        x_label="Spatial frequency (1/mm)",
+        y_label="TTF",
+    )
+    findings = Findings(curves=(curve,))
+    for metric, level in (("ttf50", 0.5), ("ttf10", 0.1)):
+        try:
+            measurement = Measurement(
+                metric=metric,
+                target=target,
+                method=METHOD,
+                value=at(level, total),
+                unit="1/mm",
+                headline=metric == "ttf50" and target == OUTLINE,
+                note=f"Contrast {edge.contrast_hu:.0f} HU, noise {edge.noise_hu:.1f} HU.",
+            )
+            findings += Findings(
+                measurements=(measurement.within(jackknife_half_width(partial(at, level), edge.bins)),)
+            )
+        except NotMeasurableError as error:
+            findings += _not_measured(f"{target}: {error}", metric)
+    return findings
+
+
+def _not_measured(reason: str, metric: str = "ttf50") -> Findings:
+    return Findings(not_measured=(NotMeasured(metric=metric, reason=reason),))
