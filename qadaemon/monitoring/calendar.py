@@ -1,10 +1,13 @@
 """When QC is due, and which days were missed."""
 
-from datetime import date, time
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Sequence, Set
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Meta
 
+from qadaemon.model.history import Event
+from qadaemon.model.oversight import DayState
 from qadaemon.model.phantom import Definition
 
 Weekday: TypeAlias = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -18,7 +21,30 @@ class Calendar(Definition, frozen=True, kw_only=True):
     within_days: Annotated[int, Meta(ge=1, le=1000)] = 1
     holidays: tuple[date, ...] = ()
 
-    @property
-    def due_time(self) -> time:
+    def deadline(self, day: date, zone: tzinfo) -> datetime:
+        """The moment by which this day's QC is due."""
         hour, minute = self.due.split(":")
-        return time(int(hour), int(minute))
+        return datetime.combine(day, time(int(hour), int(minute)), zone)
+
+    def state_of(self, day: date, *, done: Set[date], events: Sequence[Event], zone: tzinfo, now: datetime) -> DayState:
+        """What became of one day, given the days on which QC was done."""
+        deadline = self.deadline(day, zone)
+        if day in done:
+            return "done"
+        if out_of_service(events, deadline):
+            return "out-of-service"
+        covered = any(day - timedelta(days=back) in done for back in range(1, self.within_days))
+        if covered or day in self.holidays or get_args(Weekday)[day.weekday()] not in self.days:
+            return "not-due"
+        return "missed" if deadline.timestamp() <= now.timestamp() else "upcoming"
+
+
+def out_of_service(events: Sequence[Event], at: datetime) -> Event | None:
+    """The out-of-service period that holds this moment, if any."""
+    periods = (event for event in events if event.kind == "out-of-service")
+    return next((event for event in periods if event.at <= at and (event.until is None or at < event.until)), None)
+
+
+def days_from(first: date, last: date) -> list[date]:
+    """Each day from the first to the last, both included."""
+    return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]

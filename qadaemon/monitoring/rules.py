@@ -1,17 +1,23 @@
 """Limits and drift floors as data: the ``[[limits]]`` tables, and which of them apply to a measurement."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
+from qadaemon.model.judgement import Limits, TrendKey
 from qadaemon.model.phantom import Definition
+from qadaemon.model.results import SessionResult
 
 Sign: TypeAlias = Literal["noise", "texture", "artefact", "ct-number", "uniformity", "geometry", "detectability", ""]
 Direction: TypeAlias = Literal["both", "up", "down", "off"]
 _Size: TypeAlias = Annotated[float, Meta(ge=0)]
 _Patterns: TypeAlias = str | tuple[str, ...]
+_PAIRS = (("warn_change", "warn_percent"), ("fail_change", "fail_percent"), ("floor", "floor_percent"))
 
 
 class Rule(Definition, frozen=True, kw_only=True):
@@ -38,6 +44,8 @@ class Rule(Definition, frozen=True, kw_only=True):
     drift: Direction | None = None
     floor: _Size | None = None
     floor_percent: _Size | None = None
+    evidence: Annotated[float, Meta(gt=0)] | None = None
+    judged_on: str | None = None
     sign_of: Sign | None = None
 
     def __post_init__(self) -> None:
@@ -48,27 +56,90 @@ class Rule(Definition, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Allowance:
-    """A distance from the baseline: the larger of an amount, in the metric's unit, and a percentage."""
-
-    amount: float = 0.0
-    percent: float = 0.0
-
-    def at(self, centre: float) -> float:
-        return max(self.amount, abs(centre) * self.percent / 100) if math.isfinite(self.percent) else math.inf
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
-    """How one trend is judged. An infinite value is no limit."""
+    """How one trend is judged: the values that its rules leave. An infinite limit is no limit."""
 
     warn_below: float = -math.inf
     warn_above: float = math.inf
     fail_below: float = -math.inf
     fail_above: float = math.inf
-    warn_change: Allowance = Allowance(amount=math.inf)
-    fail_change: Allowance = Allowance(amount=math.inf)
+    warn_change: float | None = None
+    warn_percent: float | None = None
+    fail_change: float | None = None
+    fail_percent: float | None = None
     source: str = ""
     drift: Direction = "both"
-    floor: Allowance = Allowance()
+    floor: float | None = None
+    floor_percent: float | None = None
+    evidence: float = 8.0
+    judged_on: str = ""
     sign_of: Sign = ""
+
+    def floor_at(self, centre: float) -> float:
+        """The smallest change from this baseline that matters."""
+        return _larger(self.floor, self.floor_percent, centre) or 0.0
+
+    def limits(self, centre: float | None) -> Limits | None:
+        """The bounds in force about this baseline; with None, the fixed ones alone.
+
+        >>> Policy(fail_above=5.0, fail_change=2.0, warn_percent=25.0).limits(4.0)
+        Limits(warn_low=3.0, warn_high=5.0, fail_low=2.0, fail_high=5.0, source='')
+        """
+        warn = _bounds(self.warn_below, self.warn_above, self.warn_change, self.warn_percent, centre)
+        fail = _bounds(self.fail_below, self.fail_above, self.fail_change, self.fail_percent, centre)
+        if warn == fail == (None, None):
+            return None
+        return Limits(warn_low=warn[0], warn_high=warn[1], fail_low=fail[0], fail_high=fail[1], source=self.source)
+
+
+def rules_for(rules: Iterable[Rule], result: SessionResult, scanner_name: str) -> list[Rule]:
+    """Those rules that concern this scanner, phantom and protocol."""
+    return [
+        rule
+        for rule in rules
+        if _matches(result.phantom or "", rule.phantom)
+        and (_matches(scanner_name, rule.scanner) or _matches(result.scanner.key, rule.scanner))
+        and _within(result.protocol.kv, rule.kv)
+        and _within(result.protocol.thickness_mm, rule.thickness_mm)
+    ]
+
+
+def policy_of(rules: Sequence[Rule], key: TrendKey) -> Policy:
+    """Combine those of a session's rules that concern one trend."""
+    values: dict[str, Any] = {}
+    sources: dict[str, str] = {}
+    for rule in rules:
+        if _matches(key.metric, rule.metric) and _matches(key.target, rule.target) and _matches(key.method, rule.method):
+            given = {name: value for name, value in asdict(rule).items() if value is not None}
+            given = {name: value for name, value in given.items() if name in Policy.__slots__}
+            # An amount and its percentage are one setting: "5%" must not inherit "or 0.5 HU, if larger".
+            for pair in _PAIRS:
+                if given.keys() & pair:
+                    given = dict.fromkeys(pair) | given
+            values |= given
+            sources |= {name: rule.source for name in given if name.startswith(("warn_", "fail_"))}
+    return Policy(**values | {"source": "; ".join(dict.fromkeys(sources.values()))})
+
+
+def _matches(text: str, patterns: _Patterns) -> bool:
+    if isinstance(patterns, str):
+        return patterns in ("*", text) or fnmatchcase(text.lower(), patterns.lower())
+    return any(_matches(text, pattern) for pattern in patterns)
+
+
+def _within(value: float | None, bounds: tuple[float, float] | None) -> bool:
+    return bounds is None or (value is not None and bounds[0] <= value <= bounds[1])
+
+
+def _larger(amount: float | None, percent: float | None, centre: float) -> float | None:
+    if amount is None and percent is None:
+        return None
+    return math.inf if percent == math.inf else max(amount or 0.0, abs(centre) * (percent or 0.0) / 100)
+
+
+def _bounds(
+    low: float, high: float, amount: float | None, percent: float | None, centre: float | None
+) -> tuple[float | None, float | None]:
+    if centre is not None and (reach := _larger(amount, percent, centre)) is not None:
+        low, high = max(low, centre - reach), min(high, centre + reach)
+    return low if math.isfinite(low) else None, high if math.isfinite(high) else None

@@ -91,8 +91,8 @@ class Config(Definition, frozen=True, kw_only=True):
         return next((scanner.identity for scanner in self.scanners if scanner.name == name), name)
 
     def zone(self, key: str = "") -> tzinfo:
-        """The time zone of the scanner with this key, else the site's, else this computer's."""
-        if name := self._scanner(key).time_zone or self.site.time_zone:
+        """The time zone of the scanner with this key or name, else the site's, else this computer's."""
+        if name := self._scanner(self.scanner_key(key)).time_zone or self.site.time_zone:
             return ZoneInfo(name)
         from tzlocal import get_localzone
 

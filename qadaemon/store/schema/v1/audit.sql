@@ -10,7 +10,7 @@ CREATE TABLE audit (
     scanner TEXT
 ) STRICT;
 CREATE INDEX audit_by_scanner ON audit (scanner, at);
-CREATE INDEX audit_by_action ON audit (action);
+CREATE INDEX audit_by_subject ON audit (subject);
 
 CREATE TRIGGER audit_no_update BEFORE UPDATE ON audit BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only.'); END;
 CREATE TRIGGER audit_no_delete BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'The audit trail is append-only.'); END;
