@@ -4,8 +4,16 @@ The *phantom frame* has its origin on the phantom's axis, and the image frame's 
 """
 
 import math
+from typing import Annotated, TypeAlias
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=80)]
+Size: TypeAlias = Annotated[float, Meta(gt=0, le=1000)]
+Radius: TypeAlias = Annotated[float, Meta(ge=0, le=500)]
+Offset: TypeAlias = Annotated[float, Meta(ge=-2000, le=2000)]
+Angle: TypeAlias = Annotated[float, Meta(ge=-360, le=360)]
+Hu: TypeAlias = Annotated[float, Meta(ge=-1100, le=50000)]
 
 
 class Definition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -15,10 +23,10 @@ class Definition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Rod(Definition, frozen=True, kw_only=True):
     """A low-contrast cylinder. Where its place is not published, it is found in the high-dose reference."""
 
-    diameter_mm: float
-    contrast_hu: float
-    radius_mm: float | None = None
-    angle_deg: float | None = None
+    diameter_mm: Size
+    contrast_hu: Hu
+    radius_mm: Radius | None = None
+    angle_deg: Angle | None = None
 
     @property
     def name(self) -> str:
@@ -36,43 +44,124 @@ class Rod(Definition, frozen=True, kw_only=True):
         return _xy_mm(self.radius_mm, self.angle_deg)
 
 
-class Insert(Definition, frozen=True, kw_only=True):
-    """A cylinder of a known material."""
+class Placed(Definition, frozen=True, kw_only=True):
+    """An object whose centre has a known place in the phantom frame."""
 
-    material: str
-    hu: float
-    diameter_mm: float
-    radius_mm: float
-    angle_deg: float
+    radius_mm: Radius
+    angle_deg: Angle
 
     @property
     def xy_mm(self) -> tuple[float, float]:
         return _xy_mm(self.radius_mm, self.angle_deg)
 
 
+class Insert(Placed, frozen=True, kw_only=True):
+    """A cylinder of a known material."""
+
+    material: Name
+    hu: Hu
+    diameter_mm: Size
+    optional: bool = False
+    """Whether its place may hold something else, as a vial that is left empty does."""
+
+
+class Pin(Placed, frozen=True, kw_only=True):
+    """A narrow hole or pin, of any material. Distances are measured between each pin of a module and the next."""
+
+    diameter_mm: Size
+    hu: Hu
+
+
+class Bead(Placed, frozen=True, kw_only=True):
+    """A point source for the MTF. Distances are measured between the beads of a module too."""
+
+    diameter_mm: Size
+    z_mm: Offset | None = None
+    """From the module's centre; None for a wire that runs along the module."""
+
+
+class Directed(Placed, frozen=True, kw_only=True):
+    """An object that is not round."""
+
+    direction_deg: Angle
+    width_mm: Size
+    """Its size across that direction."""
+
+
+class Block(Directed, frozen=True, kw_only=True):
+    """A rectangular solid, in which the module's other objects may lie."""
+
+    length_mm: Size
+    hu: Hu
+
+
+class Bars(Directed, frozen=True, kw_only=True):
+    """A group of equal bars and gaps, which alternate along its direction."""
+
+    lp_per_cm: Size
+    count: Annotated[int, Meta(ge=2, le=200)]
+    hu: Hu
+
+    @property
+    def period_mm(self) -> float:
+        return 10 / self.lp_per_cm
+
+    @property
+    def length_mm(self) -> float:
+        return (self.count - 0.5) * self.period_mm
+
+
+class Ramp(Directed, frozen=True, kw_only=True):
+    """An inclined wire, or a ladder of rungs. Its image slides along its direction, from its place at z = 0."""
+
+    slope: Size
+    """How far the image slides for each mm of z."""
+    length_mm: Size
+    """The whole stretch that it slides over."""
+    contrast_hu: Hu
+    """Roughly, in a slice 1 mm thick. Only its sign counts in the analysis."""
+    pitch_mm: Size | None = None
+    """From rung to rung in the image; None for a wire."""
+
+
 class Module(Definition, frozen=True, kw_only=True):
     """A length of the phantom with one cross-section."""
 
-    name: str
-    background_hu: float = 0.0
+    name: Name
+    like: str | None = None
+    """``phantom-id/module``: a module whose size, material and objects this one shares."""
+    turn_deg: Angle = 0.0
+    """How far those objects are turned here."""
+    material: Name = "background"
+    background_hu: Hu = 0.0
     uniform: bool = False
     """Whether noise and uniformity may be measured here."""
-    z_mm: float | None = None
-    length_mm: float | None = None
+    z_mm: Offset | None = None
+    length_mm: Size | None = None
+    core_mm: Size | None = None
+    """The diameter of the background material, where a housing or wall surrounds it."""
+    housing_hu: Hu = 0.0
     rods: tuple[Rod, ...] = ()
     inserts: tuple[Insert, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    beads: tuple[Bead, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    bars: tuple[Bars, ...] = ()
+    ramps: tuple[Ramp, ...] = ()
 
 
 class Phantom(Definition, frozen=True, kw_only=True):
     """One model of phantom."""
 
-    id: str
-    name: str
+    id: Annotated[str, Meta(pattern="^[a-z0-9][a-z0-9._-]{0,39}$")]
+    name: Name
     family: str | None = None
     source: str = ""
-    diameter_mm: float | None = None
+    diameter_mm: Size | None = None
     """None where it comes in any size, or the size is not published."""
-    modules: tuple[Module, ...]
+    other_diameters_mm: tuple[Size, ...] = ()
+    """Further sizes in which a stepped phantom repeats its modules."""
+    modules: Annotated[tuple[Module, ...], Meta(min_length=1, max_length=30)]
 
 
 def _xy_mm(radius_mm: float, angle_deg: float) -> tuple[float, float]:

@@ -1,0 +1,22 @@
+"""Every measurement, in the order in which they run."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from qadaemon.analysis import detectability, dose, sharpness, texture, uniformity
+from qadaemon.model.results import Findings
+from qadaemon.model.scene import Scene
+
+Measure: TypeAlias = Callable[[Scene, Findings], Findings]
+"""Takes what the earlier entries found, and returns only what it adds."""
+
+CATALOG: tuple[tuple[tuple[str, ...], Measure], ...] = (
+    # With each entry, the metrics that are listed as not measured when it raises NotMeasurableError.
+    (("noise_sd",), uniformity.measure_noise),
+    (("uniformity",), uniformity.measure_uniformity),
+    (("nps_fav", "nps_fpeak"), texture.measure_nps),
+    (("nps_fav_z",), texture.measure_nps_3d),
+    (("ttf50", "ttf10"), sharpness.measure_ttf),
+    (("dprime", "neq"), detectability.measure_fourier_detectability),
+    (("ssde",), dose.measure_dose),
+)

@@ -1,0 +1,79 @@
+"""Chooses the slices that show one plain cylinder, and decides whether it is water."""
+
+import numpy as np
+
+from qadaemon.errors import NotRecognisedError
+from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.registration.sections import wall_mm
+from qadaemon.registration.survey import Survey
+
+_SMALLEST_FIELD_MM = 100.0
+_OTHER_MATERIAL_HU = 15.0
+_PARTIAL_VOLUME_HU = 3.0
+_WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
+"""A liquid in a wall is taken for water even far off calibration. A bare solid may be any plastic."""
+
+
+def cylinder_slices(survey: Survey) -> Ints:
+    """The slices of the commonest plain cylinder, less those that reach into its ends."""
+    field_mm = 2 * np.sqrt(survey.field.sum() * survey.session.grid.dx_mm * survey.session.grid.dy_mm / np.pi)
+    plain = survey.plain & (survey.edged | (field_mm >= _SMALLEST_FIELD_MM))
+    if not plain.any():
+        raise NotRecognisedError(
+            "The objects in these images match no known phantom."
+            if survey.solid.any()
+            else "These images show no round phantom."
+        )
+    radii_mm = np.nan_to_num(survey.circles_mm[:, 2])
+    if (plain & survey.edged).sum() * 2 >= plain.sum():
+        same_size = np.abs(radii_mm - commonest(radii_mm[plain & survey.edged], 0.5)) < 1
+    else:
+        same_size = survey.solid
+    level_hu = commonest(survey.level_hu[plain & same_size], _OTHER_MATERIAL_HU / 3)
+    alike = same_size & survey.solid & (np.abs(survey.level_hu - level_hu) < _OTHER_MATERIAL_HU)
+    return inner_slices(survey, np.flatnonzero(alike & (plain | _between(survey, plain & alike))))
+
+
+def commonest(values: Floats, reach: float) -> float:
+    """The middle of the most values that lie within ``reach`` of one of them.
+
+    >>> commonest(np.array([0.0, 1.0, 2.0, 45.0, 90.0, 91.0, 200.0]), 5)
+    1.0
+    """
+    ordered = np.sort(values)
+    first, last = np.searchsorted(ordered, ordered - reach), np.searchsorted(ordered, ordered + reach, side="right")
+    best = np.argmax(last - first)
+    return float(ordered[(first[best] + last[best]) // 2])
+
+
+def inner_slices(survey: Survey, slices: Ints) -> Ints:
+    """Drop, from the ends of each run of slices, those that share their thickness with something else."""
+    chosen = np.zeros(len(survey.z_mm) + 1, dtype=bool)
+    chosen[slices] = True
+    level_hu, noise_hu = np.median(survey.level_hu[slices]), np.median(survey.noise_hu[slices])
+    off = np.append(np.abs(survey.level_hu - level_hu) > _PARTIAL_VOLUME_HU + 0.15 * noise_hu, False)
+    same_scan = np.append(np.diff(survey.scan) == 0, False)
+    # Only next to a slice that was left out: the first slice of a scan is off when its detector row is.
+    while True:
+        after, before = same_scan & ~chosen[1:], np.roll(same_scan & ~chosen[:-1], 1)
+        ends = chosen & off & np.append(after | before, False)
+        if not ends.any() or (ends == chosen).all():
+            return np.flatnonzero(chosen)
+        chosen &= ~ends
+
+
+def check_water(survey: Survey, slices: Ints) -> None:
+    """Raise unless these plain slices are those of a water phantom."""
+    level_hu, walled = float(np.median(survey.level_hu[slices])), wall_mm(survey, slices) > 0
+    if abs(level_hu) > (_WALLED_WATER_HU if walled else _BARE_WATER_HU):
+        raise NotRecognisedError(f"These images show a plain cylinder of {level_hu:.0f} HU, which is not water.")
+    # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
+    if not walled and survey.solid.sum() - len(slices) > max(2 * (len(slices) > 4), len(slices) / 5):
+        raise NotRecognisedError("The objects in these images match no known phantom.")
+
+
+def _between(survey: Survey, plain: Mask) -> Mask:
+    """Lone slices amid plain ones that hold nothing dense: a faulty detector row must be measured, not skipped."""
+    flanked = np.zeros_like(plain)
+    flanked[1:-1] = plain[:-2] & plain[2:] & (survey.scan[:-2] == survey.scan[2:])
+    return flanked & ~survey.dense

@@ -1,0 +1,77 @@
+"""From a session's pixels to the phantoms that they show."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from qadaemon.errors import InputError, NotRecognisedError
+from qadaemon.model.phantom import Phantom
+from qadaemon.model.reference import Reference
+from qadaemon.model.scene import Scene
+from qadaemon.model.session import Session
+from qadaemon.registration.agreement import agreeing_groups
+from qadaemon.registration.cylinder import check_water, cylinder_slices
+from qadaemon.registration.sections import cut_section
+from qadaemon.registration.survey import Survey, survey_scan
+
+WATER = "water"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Recognition:
+    """What some of a session's scans show."""
+
+    scans: tuple[int, ...]
+    scene: Scene | None = None
+    expected: str | None = None
+    """Without a scene: the phantom that these scans should have shown."""
+    notes: tuple[str, ...] = ()
+    rescan: tuple[str, ...] = ()
+
+
+def recognise(
+    session: Session, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
+) -> list[Recognition]:
+    """Every scan of the session, in exactly one recognition. They are in order of acquisition."""
+    known = sorted({*phantoms, *(phantom.family for phantom in phantoms.values() if phantom.family)})
+    if phantom_id is not None and phantom_id not in known:
+        raise InputError(f"There is no phantom {phantom_id!r}. Choose from {', '.join(known)}.")
+    recognitions = []
+    for surveys, difference in agreeing_groups([survey_scan(session, n) for n in range(len(session.scans))]):
+        apart = (f"Reported apart from the session's first scan: {difference}.",) if difference else ()
+        for found in _recognise_group(surveys, phantoms, references, phantom_id):
+            recognitions.append(replace(found, notes=apart + found.notes))
+    return sorted(recognitions, key=lambda found: found.scans[0])
+
+
+def _recognise_group(
+    surveys: Sequence[Survey], phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
+) -> Iterator[Recognition]:
+    """Scans that add nothing to what the others show are recognised by themselves."""
+    survey = Survey.joined(surveys)
+    try:
+        recognitions = _identify(survey, phantoms, references, phantom_id)
+    except NotRecognisedError as error:
+        recognitions = [Recognition(scans=_numbers(survey), notes=(f"Not recognised. {error}",))]
+    yield from recognitions
+    taken = {number for found in recognitions for number in found.scans}
+    if rest := [survey for survey in surveys if survey.scan[0] not in taken]:
+        yield from _recognise_group(rest, phantoms, references, phantom_id)
+
+
+def _identify(
+    survey: Survey, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
+) -> list[Recognition]:
+    slices = cylinder_slices(survey)
+    plain = cut_section(survey, slices, phantoms[WATER].modules[0])
+    if phantom_id != WATER:
+        check_water(survey, slices)
+    return [_of_scene(Scene(session=survey.session, phantom=phantoms[WATER], sections=(plain,)))]
+
+
+def _of_scene(scene: Scene, notes: tuple[str, ...] = ()) -> Recognition:
+    scans = {int(number) for section in scene.sections for number in section.scan}
+    return Recognition(scans=tuple(sorted(scans)), scene=scene, notes=notes)
+
+
+def _numbers(survey: Survey) -> tuple[int, ...]:
+    return tuple(sorted(set(survey.scan.tolist())))

@@ -1,0 +1,132 @@
+"""Cuts a module's slices out of a survey, with the pixels in them that show its background material."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.phantom import Module
+from qadaemon.model.pixels import directions, sample
+from qadaemon.model.pose import Pose
+from qadaemon.model.scene import Section
+from qadaemon.registration.survey import WALL_MM, Survey
+
+_CLEARANCE_MM = 3.0
+"""From any edge to the nearest usable pixel: blur and overshoot end within this."""
+_WALL_STEP_HU = 25.0
+_SPECK_HU = 75.0
+"""Above the contrast of any low-contrast rod."""
+
+
+def axis_mm(survey: Survey, slices: Ints) -> Floats:
+    """The centre of the outline in these slices, (slice, 2), from a straight line through them; else zeros."""
+    edged = slices[survey.edged[slices]]
+    if not edged.size:
+        return np.zeros((len(slices), 2))
+    z_mm, centres_mm = survey.z_mm[edged] - survey.z_mm[edged].mean(), survey.circles_mm[edged, :2]
+    slope = z_mm @ centres_mm / (z_mm @ z_mm + 1e-6)
+    line_mm: Floats = centres_mm.mean(axis=0) + np.outer(survey.z_mm[slices] - survey.z_mm[edged].mean(), slope)
+    return line_mm
+
+
+def wall_mm(survey: Survey, slices: Ints) -> float:
+    """The thickness of the wall round plain slices; zero where they have none, or no outline in view."""
+    edged = slices[survey.edged[slices]]
+    if not edged.size:
+        return 0.0
+    grid, depths_mm = survey.session.grid, np.arange(1.5, WALL_MM + 6, 0.5)
+    profiles_hu = []
+    for at in edged[np.unique(np.linspace(0, len(edged) - 1, 3).astype(int))]:
+        points_mm = (
+            survey.circles_mm[at, :2] + directions(90)[:, None] * (survey.circles_mm[at, 2] - depths_mm)[:, None]
+        )
+        seen = sample(survey.field, grid, points_mm[:, 0]) > 0.99
+        profiles_hu.append(sample(survey.image(at), grid, points_mm[seen]))
+    rays_hu = np.concatenate(profiles_hu)
+    if not rays_hu.size:
+        return 0.0
+    profile_hu = np.median(rays_hu, axis=0)
+    step_hu = np.abs(profile_hu - profile_hu[-8:].mean())
+    height_hu = step_hu[2:-8].max()
+    if height_hu < _WALL_STEP_HU + 5 * rays_hu[:, -8:].std() / np.sqrt(len(rays_hu)):
+        return 0.0
+    return float(depths_mm[np.flatnonzero(step_hu[:-8] > height_hu / 2)[-1]])
+
+
+def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None = None) -> Section:
+    """The section of these slices. Without a pose it is centred on their outline, or on the image."""
+    grid, centres_mm = survey.session.grid, axis_mm(survey, slices)
+    x_mm, y_mm = centres_mm.mean(axis=0)
+    pose = pose or Pose(x_mm=float(x_mm), y_mm=float(y_mm))
+    centres_mm = centres_mm + np.array([pose.x_mm - x_mm, pose.y_mm - y_mm])
+    edged = slices[survey.edged[slices]]
+    diameter_mm = 2 * float(np.median(survey.circles_mm[edged, 2])) if edged.size else None
+    section = Section(
+        module=module,
+        pose=pose,
+        hu=_stack(survey, slices),
+        scan=survey.scan[slices],
+        z_mm=survey.z_mm[slices],
+        centres_mm=centres_mm,
+        grid=grid,
+        usable=survey.field,
+        diameter_mm=diameter_mm,
+    )
+    return replace(section, usable=_usable(survey, slices, section))
+
+
+def _stack(survey: Survey, slices: Ints) -> Floats:
+    """The images, as a view where they already lie together in memory."""
+    images = [survey.image(at) for at in slices]
+    owner, addresses = images[0].base, np.array([image.ctypes.data for image in images])
+    together = all(image.base is owner and image.flags.c_contiguous for image in images)
+    if together and (np.diff(addresses) == images[0].nbytes).all():
+        shape, strides = (len(images), *images[0].shape), (images[0].nbytes, *images[0].strides)
+        return np.lib.stride_tricks.as_strided(images[0], shape, strides, writeable=False)
+    return np.stack(images)
+
+
+def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
+    module, pose, grid = section.module, section.pose, section.grid
+    clearance_mm = _CLEARANCE_MM + float(np.abs(section.centres_mm - [pose.x_mm, pose.y_mm]).max())
+    radius_mm = np.inf
+    if module.core_mm:
+        radius_mm = module.core_mm / 2
+    elif section.diameter_mm:
+        radius_mm = section.diameter_mm / 2 - wall_mm(survey, slices)
+
+    def within(xy_mm: Floats, reach_mm: float) -> Mask:
+        inside: Mask = (grid.x_mm - xy_mm[0]) ** 2 < (reach_mm**2 - (grid.y_mm - xy_mm[1]) ** 2)[:, None]
+        return inside
+
+    centre_mm = np.array([pose.x_mm, pose.y_mm])
+    usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
+    for insert in module.inserts:
+        usable &= ~within(pose.image_from_phantom(np.array(insert.xy_mm)), insert.diameter_mm / 2 + clearance_mm)
+    coarse_inside = survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < radius_mm - clearance_mm - 1)
+    if (foreign := _foreign(survey, slices, coarse_inside)).any():
+        rows, columns = (
+            np.rint(fine / step + (count - 1) / 2).astype(int).clip(0, count - 1)
+            for fine, step, count in (
+                (grid.y_mm, survey.grid.dy_mm, survey.grid.rows),
+                (grid.x_mm, survey.grid.dx_mm, survey.grid.columns),
+            )
+        )
+        usable &= ~ndimage.binary_dilation(foreign, np.ones((3, 3)), iterations=2)[np.ix_(rows, columns)]
+    return usable
+
+
+def _foreign(survey: Survey, slices: Ints, inside: Mask) -> Mask:
+    """The coarse pixels that hold a bubble, a bead or any other object in some slice. Rings and streaks stay in."""
+    departures_hu = np.abs(survey.coarse_hu[slices] - survey.level_hu[slices, None, None].astype(np.float32))
+    worst_hu = departures_hu.max(axis=0) * inside
+    marked = worst_hu > max(_SPECK_HU, 6 * survey.noise_hu[slices].max())
+    if not (marked.any() and survey.plain[slices].all() and survey.edged[slices].any()):
+        return marked
+    labels = ndimage.label(marked, np.ones((3, 3)))[0]
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        part = labels[box] == label
+        if max(part.shape) * survey.grid.dx_mm > 20 and worst_hu[box][part].max() < 300:
+            marked[box] &= ~part
+    return marked

@@ -1,0 +1,151 @@
+"""The one pass over a scan's pixels: coarse images, outlines, and which slices show a plain cylinder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
+from qadaemon.model.session import Grid, Session
+from qadaemon.registration.outline import SOLID_HU, find_outlines
+
+WALL_MM = 13.0
+"""The depth below the outline that a wall may take up."""
+
+_COARSE_MM = 2.0
+_FAINT_HU = 40.0
+"""Cupping and low-contrast rods stay below this."""
+_DENSE_HU = 150.0
+_BUBBLES_MM2 = 300.0
+_OBJECT = np.ones((3, 3), dtype=bool)
+"""What is narrower than this, in coarse pixels, is a streak, a ring or a bead, and no object."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Survey:
+    """The slices of one or more scans of a session. Every array but the fields has one entry for each slice."""
+
+    session: Session
+    field: Mask
+    """The pixels that were reconstructed."""
+    grid: Grid
+    """The coarse grid."""
+    coarse_field: Mask
+    coarse_hu: Floats
+    scan: Ints
+    index: Ints
+    """The slice's place in its scan."""
+    z_mm: Floats
+    circles_mm: Floats
+    """(slice, 3): the outline's x, y and radius; NaN where none is in view."""
+    solid: Mask
+    """Whether it shows a round solid, or one that fills the field."""
+    level_hu: Floats
+    noise_hu: Floats
+    """Of the coarse pixels."""
+    plain: Mask
+    """Whether it shows one material, apart from a wall, bubbles, beads and faint or thin marks."""
+    dense: Mask
+    """Whether more than a bead in it is far denser than the rest."""
+
+    @classmethod
+    def joined(cls, surveys: Sequence[Self]) -> Self:
+        """The slices of several scans together."""
+        names = [field.name for field in fields(cls)][4:]
+        return replace(
+            surveys[0],
+            field=np.logical_and.reduce([survey.field for survey in surveys]),
+            coarse_field=np.logical_and.reduce([survey.coarse_field for survey in surveys]),
+            **{name: np.concatenate([getattr(survey, name) for survey in surveys]) for name in names},
+        )
+
+    @property
+    def edged(self) -> Mask:
+        return ~np.isnan(self.circles_mm[:, 0])
+
+    @property
+    def thickness_mm(self) -> float:
+        """The nominal slice thickness, else the spacing of the slices."""
+        steps_mm = np.diff(np.unique(self.z_mm))
+        return self.session.protocol.thickness_mm or (float(np.median(steps_mm)) if steps_mm.size else 5.0)
+
+    def image(self, at: int) -> Floats:
+        """One slice at full resolution."""
+        hu: Floats = self.session.scans[self.scan[at]].hu[self.index[at]]
+        return hu
+
+    def interior(self, at: int) -> Mask:
+        """The coarse pixels of one slice that are in the field and clear of any wall."""
+        return _interior(self.grid, self.coarse_field, self.circles_mm[at])
+
+
+def survey_scan(session: Session, number: int) -> Survey:
+    """Survey ``session.scans[number]``."""
+    volume, grid = session.scans[number], session.grid
+    # Some makers fill the corners with air and declare no padding, so the rim of that circle is no outline.
+    rim_mm = max(grid.x_mm[-1], grid.y_mm[-1]) - grid.dx_mm
+    field = volume.in_field & (grid.x_mm**2 <= (rim_mm**2 - grid.y_mm**2)[:, None])
+    coarse = coarse_grid(grid, _COARSE_MM)
+    coarse_field = block_means(field.astype(np.float32), grid, coarse) > 0.999
+    coarse_hu, circles_mm = block_means(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
+    looks = np.array(
+        [
+            _look(image_hu, _interior(coarse, coarse_field, circle), coarse, edged=not np.isnan(circle[0]))
+            for image_hu, circle in zip(coarse_hu, circles_mm, strict=True)
+        ]
+    )
+    return Survey(
+        session=session,
+        field=field,
+        grid=coarse,
+        coarse_field=coarse_field,
+        coarse_hu=coarse_hu,
+        scan=np.full(len(looks), number),
+        index=np.arange(len(looks)),
+        z_mm=np.asarray(volume.z_mm, dtype=float),
+        circles_mm=circles_mm,
+        solid=looks[:, 0] > 0,
+        level_hu=looks[:, 1],
+        noise_hu=looks[:, 2],
+        plain=looks[:, 3] > 0,
+        dense=looks[:, 4] > 0,
+    )
+
+
+def objects_in(marked: Mask) -> Mask:
+    """The marked coarse pixels that belong to something wider than a streak, a ring or a bead."""
+    objects: Mask = ndimage.binary_opening(marked, _OBJECT) if marked.sum() >= _OBJECT.size else marked & False
+    return objects
+
+
+def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
+    x_mm, y_mm, radius_mm = circle_mm
+    if np.isnan(radius_mm):
+        # An outline too short to fit, with its wall, may still cut the rim of the field.
+        x_mm, y_mm, radius_mm = 0.0, 0.0, max(grid.x_mm[-1], grid.y_mm[-1])
+    inside: Mask = field & ((grid.x_mm - x_mm) ** 2 < ((radius_mm - WALL_MM) ** 2 - (grid.y_mm - y_mm) ** 2)[:, None])
+    return inside
+
+
+def _look(image_hu: Floats, inside: Mask, grid: Grid, *, edged: bool) -> tuple[bool, float, float, bool, bool]:
+    """Whether a coarse slice is solid; its level and noise; whether it is plain; whether it holds something dense."""
+    values_hu, pixel_mm2 = image_hu[inside], grid.dx_mm * grid.dy_mm
+    if values_hu.size < 100 or (values_hu < SOLID_HU).mean() > (0.3 if edged else 0.15):
+        return False, -1000.0, 0.0, False, False
+    level_hu = centre_and_spread(values_hu[::3])[0]
+    noise_hu = centre_and_spread(values_hu[2::2] - values_hu[:-2:2])[1] / np.sqrt(2)
+    threshold_hu = max(_FAINT_HU, 3 * noise_hu)
+    departure_hu = values_hu - level_hu
+    marked = np.abs(departure_hu) > threshold_hu
+    dense = (departure_hu > max(_DENSE_HU, 5 * noise_hu)).sum() * pixel_mm2 > 50
+    plain = not dense and marked.mean() < 0.15
+    if plain and marked.sum() >= _OBJECT.size:
+        bright, dark = (objects_in(inside & (sign * (image_hu - level_hu) > threshold_hu)) for sign in (1, -1))
+        # An air pocket of any size lies against the wall.
+        labels = ndimage.label(dark)[0]
+        pockets = np.isin(labels, labels[~ndimage.binary_erosion(inside) & (image_hu < SOLID_HU)])
+        plain = not bright.any() and (dark & ~pockets).sum() * pixel_mm2 < _BUBBLES_MM2
+    return True, level_hu, noise_hu, plain, dense
