@@ -1,0 +1,84 @@
+"""Reads sessions from files, folders and zips, without storing anything."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeAlias
+
+from qadaemon.dicom.clean import CleanImage
+from qadaemon.dicom.header import header_of, slice_of
+from qadaemon.dicom.sources import Source, Sources
+from qadaemon.errors import InputError
+from qadaemon.model.image import ImageHeader, Slice
+from qadaemon.model.results import Skipped
+from qadaemon.model.session import Role, Session
+from qadaemon.service.progress import Progress, tracked
+from qadaemon.sessions.grouping import batches_of
+from qadaemon.sessions.volumes import assemble
+from qadaemon.settings.config import Config
+
+Paths: TypeAlias = Iterable[Path | str] | Path | str
+
+# Small jobs are read once. Beyond this, pixels are read again when their session's turn comes.
+_KEPT_BYTES = 64 << 20
+
+
+def path_list(paths: Paths) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]
+
+
+class SessionReader:
+    """Yields the sessions under some paths in order of acquisition, holding the pixels of one at a time."""
+
+    def __init__(self, paths: Paths, config: Config, role: Role = "routine", progress: Progress | None = None) -> None:
+        self.skipped: list[Skipped] = []
+        """Complete once all sessions have been yielded."""
+        self._paths, self._config, self._role, self._progress = path_list(paths), config, role, progress
+        self._places: dict[str, tuple[Source, int]] = {}
+        self._kept: dict[Source, list[CleanImage]] = {}
+        self._last: tuple[Source, list[CleanImage]] | None = None
+
+    def __iter__(self) -> Iterator[Session]:
+        with Sources(self._paths) as sources:
+            for batch in tracked(batches_of(self._headers(sources)), "Analysing", self._progress):
+                yield from self._sessions(batch)
+
+    def _headers(self, sources: Sources) -> Iterable[ImageHeader]:
+        headers: dict[str, ImageHeader] = {}
+        now, room = datetime.now(UTC), _KEPT_BYTES
+        for source in tracked(sources.files, "Reading", self._progress):
+            try:
+                images = source.images()
+            except InputError as error:
+                self.skipped.append(Skipped(source=source.name, reason=str(error)))
+                continue
+            if (room := room - source.size) >= 0:
+                self._kept[source] = images
+            for index, image in enumerate(images):
+                header = header_of(image, self._role, self._config.zone, now)
+                if header.id not in headers or header.detail > headers[header.id].detail:
+                    headers[header.id], self._places[header.id] = header, (source, index)
+        return headers.values()
+
+    def _sessions(self, batch: list[ImageHeader]) -> tuple[Session, ...]:
+        try:
+            assembly = assemble(batch, self._load)
+        except InputError as error:
+            self.skipped.append(Skipped(source=self._places[batch[0].id][0].name, reason=str(error)))
+            return ()
+        self.skipped += [
+            Skipped(source=self._places[id][0].name, reason=why) for id, why in assembly.unreadable.items()
+        ]
+        return assembly.sessions
+
+    def _load(self, header: ImageHeader) -> Slice:
+        source, index = self._places[header.id]
+        if self._last is None or self._last[0] is not source:
+            self._last = source, self._kept.pop(source, None) or source.images()
+        return slice_of(self._last[1][index])
+
+
+def load_sessions(paths: Paths, *, role: Role = "routine", config: Config | None = None) -> list[Session]:
+    """Every session in some files, folders and zips, in order of acquisition. Other files are passed over."""
+    return list(SessionReader(paths, config or Config(), role))
