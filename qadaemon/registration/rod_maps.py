@@ -1,0 +1,122 @@
+"""Matched filters that turn plain slices into maps of how much rod there is at each place."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import fft, ndimage
+
+from qadaemon.model.arrays import Floats, Mask
+from qadaemon.model.disc import blurred_disc
+from qadaemon.model.phantom import Rod
+from qadaemon.model.scene import Section
+from qadaemon.model.session import Grid
+from qadaemon.model.shading import Shading
+
+_COARSEST_PIXEL_MM = 1.45
+_FIELD_RADIUS_MM = 110.0
+_NOISE_RADIUS_MM = 65.0
+_QUIETEST_HU = 1e-3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class RodMaps:
+    """For each diameter, the contrast in HU that a rod at each pixel would have, and the noise in that figure."""
+
+    grid: Grid
+    contrast_hu: dict[float, Floats]
+    sd_hu: dict[float, float]
+    _splines: dict[float, Floats] = field(default_factory=dict)
+
+    def at(self, diameter_mm: float, points_mm: Floats) -> Floats:
+        """The contrast at image-frame points (x, y), shaped (..., 2)."""
+        if diameter_mm not in self._splines:
+            self._splines[diameter_mm] = ndimage.spline_filter(self.contrast_hu[diameter_mm])
+        index = np.moveaxis(self.grid.index_from_image(points_mm), -1, 0)
+        return np.asarray(ndimage.map_coordinates(self._splines[diameter_mm], index, prefilter=False))
+
+
+class RodFilter:
+    """A section's images on pixels just fine enough for the rods, and the filters for the given diameters."""
+
+    def __init__(self, plain: Section, axis_mm: tuple[float, float], diameters_mm: Iterable[float]) -> None:
+        factor = max(1, int(_COARSEST_PIXEL_MM / max(plain.grid.dx_mm, plain.grid.dy_mm)))
+        if factor % 2 == 0 and (plain.grid.rows % 2 or plain.grid.columns % 2):
+            factor -= 1
+        self.hu = _binned(plain.hu, factor)
+        rows, columns = self.hu.shape[1:]
+        self.grid = Grid(rows=rows, columns=columns, dy_mm=plain.grid.dy_mm * factor, dx_mm=plain.grid.dx_mm * factor)
+        radii_mm = self.grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm)
+        self.usable: Mask = (_binned(plain.usable[None].astype(np.float32), factor)[0] > 0.999) & (
+            radii_mm < _FIELD_RADIUS_MM
+        )
+        self._central = self.usable & (radii_mm < _NOISE_RADIUS_MM)
+        self._shading = Shading(self.grid, self.usable, axis_mm)
+        self._filters = {diameter_mm: self._filter(diameter_mm) for diameter_mm in sorted(set(diameters_mm))}
+
+    def mean(self, images: Mask) -> Floats:
+        """The mean of the chosen images."""
+        return np.asarray(np.tensordot((images / images.sum()).astype(np.float32), self.hu, axes=1))
+
+    def maps(self, image_hu: Floats, known: Sequence[tuple[Rod, Floats]] = ()) -> RodMaps:
+        """Filter one image. The noise is measured away from the ``known`` rods, given with their (x, y)."""
+        spectrum = fft.rfft2(self._shading.residual(image_hu))
+        contrast_hu = {size: fft.irfft2(spectrum * each, s=image_hu.shape) for size, each in self._filters.items()}
+        quiet = self._central.copy()
+        for rod, xy_mm in known:
+            quiet &= self.grid.radii_mm(*xy_mm) > rod.diameter_mm / 2 + 5
+        quiet = quiet if quiet.any() else self._central
+        sd_hu = {size: _robust_sd(each[quiet]) for size, each in contrast_hu.items()}
+        return RodMaps(grid=self.grid, contrast_hu=contrast_hu, sd_hu=sd_hu)
+
+    def disc(self, diameter_mm: float, xy_mm: Floats) -> Floats:
+        """A rod of unit contrast on these pixels."""
+        return blurred_disc(self.grid.x_mm - xy_mm[0], self.grid.y_mm - xy_mm[1], diameter_mm)
+
+    def responses(self, rods: Sequence[Rod], places_mm: Floats, weights: Floats) -> Floats:
+        """Each image's weighted sum of the contrasts that `maps` would give at the rods, at one product an image."""
+        fy, fx = self._frequencies_per_mm()
+        spectrum = sum(
+            weight * self._filters[rod.diameter_mm] * np.exp(-2j * np.pi * fy * y) * np.exp(-2j * np.pi * fx * x)
+            for rod, (x, y), weight in zip(
+                rods, places_mm - (self.grid.x_mm[0], self.grid.y_mm[0]), weights, strict=True
+            )
+        )
+        template = self._shading.residual(fft.irfft2(spectrum, s=self.usable.shape))
+        return np.asarray(np.tensordot(self.hu, template, axes=2), dtype=float)
+
+    def _frequencies_per_mm(self) -> tuple[Floats, Floats]:
+        grid = self.grid
+        return np.fft.fftfreq(grid.rows, grid.dy_mm)[:, None], np.fft.rfftfreq(grid.columns, grid.dx_mm)
+
+    def _filter(self, diameter_mm: float) -> Floats:
+        """The rod's spectrum over the ramp that CT noise follows, blind to shading, with unit response to the rod."""
+        grid = self.grid
+        wrapped_mm = (
+            np.fft.fftfreq(n, 1 / (n * mm)) for n, mm in ((grid.columns, grid.dx_mm), (grid.rows, grid.dy_mm))
+        )
+        disc = blurred_disc(next(wrapped_mm), next(wrapped_mm), diameter_mm)
+        spectrum, frequency = fft.rfft2(disc).real, np.hypot(*self._frequencies_per_mm())
+        matched = spectrum * -np.expm1(-((frequency / 0.012) ** 2)) / (frequency + 0.03)
+        return np.asarray(matched / fft.irfft2(matched * spectrum, s=disc.shape)[0, 0], dtype=np.float32)
+
+
+def _binned(images: Floats, factor: int) -> Floats:
+    """Means over squares of pixels, trimmed evenly so that the image's centre stays where it is."""
+    if factor == 1:
+        return images
+    rows, columns = (size // factor - (size % factor) % 2 for size in images.shape[1:])
+    top, left = (images.shape[1] - rows * factor) // 2, (images.shape[2] - columns * factor) // 2
+    binned = np.empty((len(images), rows, columns), dtype=np.float32)
+    share = np.full(factor, 1 / factor, dtype=np.float32)
+    for image, target in zip(images, binned, strict=True):
+        strips = image[top : top + rows * factor, left : left + columns * factor].reshape(rows, factor, -1)
+        target[:] = ((share @ strips).reshape(-1, factor) @ share).reshape(rows, columns)
+    return binned
+
+
+def _robust_sd(values: Floats) -> float:
+    """The SD about zero, with values beyond 3.5 SDs, such as rods, left out."""
+    sizes = np.abs(values)
+    kept = sizes[sizes <= 3.5 * 1.4826 * np.median(sizes[::7])]
+    return max(float(np.sqrt(kept @ kept / len(kept))), _QUIETEST_HU)
