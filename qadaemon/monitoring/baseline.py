@@ -1,7 +1,7 @@
 """What is normal for a trend, from the first sessions of its baseline."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ FORMED = 10
 FROZEN = 30
 """No later session joins a baseline, so slow drift cannot be absorbed."""
 _PROBATION = 3
+SAMPLES_NEEDED = FROZEN + _PROBATION
+"""How many of a period's first samples `automatic_level` can use."""
 _OUTLIER_SD = 5.0
 _SD_PER_MAD = 1.4826
 
@@ -27,6 +29,11 @@ class Sample(NamedTuple):
     """The standard error that its interval implies; 0 where it has none."""
     flagged: bool = False
     """Whether it was found drifting from the baseline of its own period."""
+
+
+def state_after(sessions: int) -> Literal["forming", "firming", "frozen"]:
+    """The state of a baseline that forms by itself, once its period has this many sessions."""
+    return "forming" if sessions < FORMED else "firming" if sessions < FROZEN else "frozen"
 
 
 def standard_error(low: float | None, high: float | None) -> float:
@@ -52,10 +59,6 @@ def automatic_level(first: Sequence[Sample]) -> Level | None:
 def chosen_level(chosen: Sequence[Sample], later: Sequence[Sample]) -> Level:
     """The level of sessions that a person chose. If they are under ten, later ones help to measure the scatter."""
     return _level(chosen, [*chosen, *later[: max(0, FORMED - len(chosen))]])
-
-
-SAMPLES_NEEDED = FROZEN + _PROBATION
-"""How many of a period's first samples `automatic_level` can use."""
 
 
 def _level(for_centre: Sequence[Sample], for_scatter: Sequence[Sample]) -> Level:

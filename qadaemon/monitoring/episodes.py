@@ -1,6 +1,6 @@
 """Gathers what is wrong with a scanner into episodes, so that one fault gives one alert."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
 from typing import Literal, TypeAlias, get_args
@@ -51,6 +51,8 @@ class Observation:
     measured: Mapping[Name, bool]
     """For each trend in it, whether it could be compared with its baseline."""
     signals: Sequence[Signal]
+    lingering: Set[Name] = frozenset()
+    """Signals whose drift flag is still up though this value is back to normal. They start nothing."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -140,13 +142,13 @@ def advance(episodes: Sequence[Episode], seen: Observation) -> list[Episode]:
             else:
                 signals.append(old)
         updated.append(replace(episode, signals=tuple(signals)))
-    if fresh:
-        onset = min(signal.since for signal in fresh.values())
+    if new := [signal for signal in fresh.values() if signal.name not in seen.lingering]:
+        onset = min(signal.since for signal in new)
         related = [index for index, episode in enumerate(updated) if _takes(episode, onset)]
         if not related:
             updated.append(Episode(alert_id=None, kind="limit", began_at=seen.at))
         home = related[-1] if related else -1
-        updated[home] = replace(updated[home], signals=(*updated[home].signals, *fresh.values()))
+        updated[home] = replace(updated[home], signals=(*updated[home].signals, *new))
     return [_with_kind(episode) for episode in updated]
 
 

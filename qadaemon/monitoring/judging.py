@@ -30,6 +30,14 @@ class Concern:
     text: str
     sign_of: Sign
 
+    @property
+    def lingering(self) -> bool:
+        """Whether it is only a drift flag that has not yet fallen, the value being over half way back."""
+        check = self.check
+        if check.drift is None or check.baseline is None or check.status in ("warn", "fail"):
+            return False
+        return abs(check.measurement.value - check.baseline) < abs(check.drift.level - check.baseline) / 2
+
 
 def judge(
     result: SessionResult,

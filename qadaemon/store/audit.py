@@ -1,8 +1,12 @@
 """The append-only audit trail."""
 
+import json
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from qadaemon.errors import InputError
+from qadaemon.model.oversight import AuditEntry
+from qadaemon.store.codec import moment
 from qadaemon.store.database import Database
 
 
@@ -14,3 +18,29 @@ def append(db: Database, actor: str, action: str, subject: str, reason: str = ""
         "INSERT INTO audit (at, actor, action, subject, reason, scanner) VALUES (?, ?, ?, ?, ?, ?)",
         (datetime.now(UTC).timestamp(), actor, action, subject, reason, scanner),
     )
+
+
+def newest(db: Database, namer: Callable[[str], str], scanner: str | None, limit: int) -> list[AuditEntry]:
+    """Newest first."""
+    return _entries(db, namer, "?1 IS NULL OR scanner = ?1 ORDER BY id DESC LIMIT ?2", [scanner, limit])
+
+
+def about(db: Database, namer: Callable[[str], str], subjects: Iterable[str]) -> list[AuditEntry]:
+    """Oldest first."""
+    return _entries(db, namer, "subject IN (SELECT value FROM json_each(?)) ORDER BY id", [json.dumps(list(subjects))])
+
+
+def _entries(db: Database, namer: Callable[[str], str], where: str, values: Sequence[object]) -> list[AuditEntry]:
+    rows = db.execute(f"SELECT id, at, actor, action, subject, reason, scanner FROM audit WHERE {where}", values)
+    return [
+        AuditEntry(
+            id=entry_id,
+            at=moment(at),
+            actor=actor,
+            action=action,
+            subject=subject,
+            reason=reason,
+            scanner=scanner and namer(scanner),
+        )
+        for entry_id, at, actor, action, subject, reason, scanner in rows
+    ]

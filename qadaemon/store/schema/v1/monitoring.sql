@@ -43,7 +43,8 @@ CREATE TABLE alerts (
     closed_at REAL,
     closed_by TEXT NOT NULL DEFAULT '',  -- empty: by itself
     told INTEGER NOT NULL DEFAULT 0,
-    signals TEXT NOT NULL DEFAULT '[]'  -- JSON
+    signals TEXT NOT NULL DEFAULT '[]',  -- JSON
+    last_seen_at REAL
 ) STRICT;
 CREATE INDEX alerts_by_topic ON alerts (scanner, topic);
 CREATE INDEX alerts_by_state ON alerts (state);

@@ -1,0 +1,241 @@
+"""Setups and sessions. A session's results are written once; a new revision only marks it as superseded."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from qadaemon import __version__
+from qadaemon.errors import NotFoundError
+from qadaemon.model.acquisition import Protocol
+from qadaemon.model.history import SessionSummary, Setup, StoredSession
+from qadaemon.model.judgement import Check, Drift, Judgement
+from qadaemon.model.results import Curve, SessionResult
+from qadaemon.store import codec, trends
+from qadaemon.store.codec import moment
+from qadaemon.store.database import Database
+
+Namer: TypeAlias = Callable[[str], str]
+"""Gives the site's name for a scanner's key."""
+
+SIGNED_OFF = "signed off"
+_SUMMARY = f"""
+    SELECT s.id, batch_id, setup_id, s.scanner, phantom, protocol, acquired_at, recorded_at, role, scans, images,
+        verdict, reasons, software, qadaemon_version, baseline_id, excluded, superseded_at,
+        (SELECT actor FROM audit WHERE subject = 'session ' || s.id AND action = '{SIGNED_OFF}' ORDER BY id DESC)
+            AS signed_by
+    FROM sessions s JOIN setups ON setups.id = setup_id"""
+_CURRENT = "superseded_at IS NULL"
+_ROUTINE = f"{_CURRENT} AND role = 'routine'"
+
+
+def setup_id_of(db: Database, result: SessionResult) -> int:
+    """The setup that a result belongs to, made if it is the first."""
+    values = (result.scanner.key, result.phantom or "", codec.encode_protocol(result.protocol))
+    db.execute("INSERT OR IGNORE INTO setups (scanner, phantom, protocol) VALUES (?, ?, ?)", values)
+    return int(db.execute("SELECT id FROM setups WHERE (scanner, phantom, protocol) = (?, ?, ?)", values).fetchone()[0])
+
+
+def setups(db: Database, namer: Namer, scanner: str) -> list[Setup]:
+    """A scanner's setups that have routine sessions of a known phantom, the latest used first."""
+    rows = db.execute(
+        f"""SELECT setup_id, phantom, protocol, count(*), min(acquired_at), max(acquired_at), accepted
+        FROM setups JOIN sessions ON setup_id = setups.id WHERE setups.scanner = ? AND phantom != '' AND {_ROUTINE}
+        GROUP BY setup_id ORDER BY 6 DESC, 4 DESC""",
+        (scanner,),
+    )
+    return [
+        Setup(
+            id=setup_id,
+            scanner=namer(scanner),
+            phantom=phantom,
+            protocol=codec.decode_protocol(protocol),
+            sessions=count,
+            first_at=moment(first),
+            last_at=moment(last),
+            accepted=bool(accepted),
+        )
+        for setup_id, phantom, protocol, count, first, last, accepted in rows
+    ]
+
+
+def setup_labels(db: Database, scanner: str) -> dict[int, str]:
+    """Phantom and protocol in a few words, for each of a scanner's setups."""
+    rows = db.execute("SELECT id, phantom, protocol FROM setups WHERE scanner = ?", (scanner,))
+    return {setup_id: f"{phantom}, {codec.decode_protocol(protocol).label}" for setup_id, phantom, protocol in rows}
+
+
+def scanner_of(db: Database, setup_id: int) -> str:
+    """The key of a setup's scanner."""
+    row = db.execute("SELECT scanner FROM setups WHERE id = ?", (setup_id,)).fetchone()
+    if row is None:
+        raise NotFoundError(f"There is no setup {setup_id}.")
+    return str(row[0])
+
+
+def scanners(db: Database) -> list[str]:
+    """The key of every scanner that has a current session."""
+    used = f"SELECT 1 FROM sessions WHERE setup_id = setups.id AND {_CURRENT}"
+    return [scanner for (scanner,) in db.execute(f"SELECT DISTINCT scanner FROM setups WHERE EXISTS ({used})")]
+
+
+def accept(db: Database, setup_id: int) -> None:
+    db.execute("UPDATE setups SET accepted = 1 WHERE id = ?", (setup_id,))
+
+
+def usual_protocols(db: Database, setup_id: int, at: datetime, regular: int) -> list[Protocol]:
+    """The protocols that were in regular use for this phantom before this one appeared; none once it is regular."""
+    times = f"SELECT acquired_at FROM sessions WHERE {_ROUTINE} AND setup_id ="
+    rows = db.execute(
+        f"""SELECT other.protocol FROM setups own JOIN setups other USING (scanner, phantom)
+        WHERE own.id = :id AND other.id != :id AND NOT own.accepted
+            AND coalesce(({times} :id ORDER BY 1 LIMIT 1 OFFSET :n), :at) >= :at
+            AND ({times} other.id ORDER BY 1 LIMIT 1 OFFSET :n) < min(:at, coalesce(({times} :id ORDER BY 1), :at))""",
+        {"id": setup_id, "at": at.timestamp(), "n": regular - 1},
+    )
+    return [codec.decode_protocol(protocol) for (protocol,) in rows]
+
+
+def add(db: Database, result: SessionResult, judgement: Judgement, **links: Any) -> int:
+    """Store a result. ``links`` are its batch_id, setup_id, baseline_id, recorded_at and excluded."""
+    row = links | {
+        "scanner": result.scanner.key,
+        "acquired_at": result.acquired_at.timestamp(),
+        "role": result.role,
+        "scans": result.scans,
+        "images": int(result.images),
+        "software": result.software,
+        "qadaemon_version": __version__,
+        "verdict": judgement.verdict,
+        "reasons": json.dumps(judgement.reasons),
+    }
+    query = f"INSERT INTO sessions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING id"
+    [(session_id,)] = db.execute(query, list(row.values())).fetchall()
+    blobs = codec.encode_details(result), codec.encode_curves(result.curves), codec.encode_pictures(result.pictures)
+    db.execute("INSERT INTO session_details VALUES (?, ?, ?, ?)", (session_id, *blobs))
+    trends.add_checks(db, links["setup_id"], session_id, result.acquired_at, judgement.checks)
+    return int(session_id)
+
+
+def supersede(db: Database, namer: Namer, batch_id: int, now: datetime) -> list[SessionSummary]:
+    """Retire a batch's current revision, and give its sessions."""
+    replaced = _summaries(db, namer, f"batch_id = ? AND {_CURRENT}", [batch_id])
+    db.execute(f"UPDATE sessions SET superseded_at = ? WHERE batch_id = ? AND {_CURRENT}", (now.timestamp(), batch_id))
+    return replaced
+
+
+def exclude(db: Database, session_id: int, reason: str) -> None:
+    """An empty reason takes the session back in."""
+    db.execute("UPDATE sessions SET excluded = ? WHERE id = ?", (reason, session_id))
+
+
+def summary(db: Database, namer: Namer, session_id: int) -> SessionSummary:
+    for found in _summaries(db, namer, "s.id = ?", [session_id]):
+        return found
+    raise NotFoundError(f"There is no session {session_id}.")
+
+
+def of_batch(db: Database, namer: Namer, batch_id: int) -> list[SessionSummary]:
+    """Every revision, newest first."""
+    return _summaries(db, namer, "batch_id = ? ORDER BY s.id DESC", [batch_id])
+
+
+def current(
+    db: Database, namer: Namer, *, since: datetime | None = None, until: datetime | None = None, **filters: Any
+) -> list[SessionSummary]:
+    """Current sessions in [since, until), newest first. ``filters`` are limit, scanner, setup_id and role."""
+    limit = filters.pop("limit", None)
+    equal = {name: value for name, value in filters.items() if value is not None}
+    where = " AND ".join([_CURRENT, "acquired_at >= ? AND acquired_at < ?", *(f"s.{name} = ?" for name in equal)])
+    return _summaries(
+        db,
+        namer,
+        f"{where} ORDER BY acquired_at DESC, s.id DESC LIMIT ?",
+        [*span(since, until), *equal.values(), -1 if limit is None else limit],
+    )
+
+
+def span(since: datetime | None, until: datetime | None) -> tuple[float, float]:
+    """Stored bounds for a stretch of time whose ends may be open."""
+    return since.timestamp() if since else -math.inf, until.timestamp() if until else math.inf
+
+
+def times_done(db: Database, scanner: str, since: datetime, until: datetime) -> list[datetime]:
+    """When QC was done: the routine sessions that gave numbers, good or bad."""
+    rows = db.execute(
+        f"""SELECT acquired_at FROM sessions WHERE scanner = ? AND acquired_at >= ? AND acquired_at < ? AND {_ROUTINE}
+        AND verdict NOT IN ('rescan', 'unrecognised')""",
+        (scanner, *span(since, until)),
+    )
+    return [moment(at) for (at,) in rows]
+
+
+def first_time(db: Database, scanner: str) -> datetime | None:
+    """When a scanner's records begin."""
+    query = f"SELECT acquired_at FROM sessions WHERE scanner = ? AND {_CURRENT} ORDER BY acquired_at"
+    return next((moment(at) for (at,) in db.execute(f"{query} LIMIT 1", (scanner,))), None)
+
+
+def load(db: Database, found: SessionSummary, *, whole: bool = False) -> StoredSession:
+    """A session with its measurements and checks and, if ``whole``, its curves and pictures."""
+    rows = db.execute(
+        """SELECT metric, target, method, version, value, low, high, trended,
+            status, bounds, baseline, drift_since, drift_level
+        FROM sessions s CROSS JOIN trends t USING (setup_id)
+        CROSS JOIN measurements m ON (m.trend_id, m.acquired_at, m.session_id) = (t.id, s.acquired_at, s.id)
+        LEFT JOIN limits ON limits.id = limits_id WHERE s.id = ? ORDER BY position""",
+        (found.id,),
+    ).fetchall()
+    result = codec.decode_result(found, _blob(db, "details", found.id), rows)
+    if whole:
+        pictures = codec.decode_pictures(_blob(db, "pictures", found.id))
+        result = replace(result, curves=curves(db, found.id), pictures=pictures)
+    checks = tuple(
+        Check(
+            measurement=measurement,
+            status=status,
+            limits=codec.decode_limits(bounds),
+            baseline=baseline,
+            drift=None if since is None else Drift(since=moment(since), level=level),
+        )
+        for measurement, (*_, status, bounds, baseline, since, level) in zip(result.measurements, rows, strict=True)
+    )
+    judgement = Judgement(verdict=found.verdict, reasons=found.reasons, checks=checks)
+    return StoredSession(summary=found, result=result, judgement=judgement)
+
+
+def curves(db: Database, session_id: int) -> tuple[Curve, ...]:
+    return codec.decode_curves(_blob(db, "curves", session_id))
+
+
+def _blob(db: Database, column: str, session_id: int) -> bytes:
+    return bytes(db.execute(f"SELECT {column} FROM session_details WHERE session_id = ?", (session_id,)).fetchone()[0])
+
+
+def _summaries(db: Database, namer: Namer, where: str, values: Sequence[Any]) -> list[SessionSummary]:
+    return [
+        SessionSummary(
+            id=row["id"],
+            batch_id=row["batch_id"],
+            setup_id=row["setup_id"],
+            scanner=namer(row["scanner"]),
+            phantom=row["phantom"] or None,
+            protocol=codec.decode_protocol(row["protocol"]),
+            acquired_at=moment(row["acquired_at"]),
+            recorded_at=moment(row["recorded_at"]),
+            role=row["role"],
+            scans=row["scans"],
+            images=row["images"],
+            verdict=row["verdict"],
+            reasons=tuple(json.loads(row["reasons"])),
+            software=row["software"],
+            qadaemon_version=row["qadaemon_version"],
+            trended=row["baseline_id"] is not None,
+            excluded=row["excluded"],
+            superseded=row["superseded_at"] is not None,
+            signed_by=row["signed_by"] or "",
+        )
+        for row in db.query(f"{_SUMMARY} WHERE {where}", values)
+    ]
