@@ -20,14 +20,14 @@ _Patterns: TypeAlias = str | tuple[str, ...]
 _PAIRS = (("warn_change", "warn_percent"), ("fail_change", "fail_percent"), ("floor", "floor_percent"))
 
 
-class Rule(Definition, frozen=True, kw_only=True):
+class Rule(Definition, frozen=True, kw_only=True, omit_defaults=True):
     """One ``[[limits]]`` table. Each value comes from the last rule that matches a measurement and sets it."""
 
     metric: _Patterns
     target: _Patterns = "*"
     method: _Patterns = "*"
     phantom: _Patterns = "*"
-    scanner: _Patterns = "*"
+    scanners: tuple[str, ...] = ()
     kv: tuple[float, float] | None = None
     thickness_mm: tuple[float, float] | None = None
 
@@ -98,7 +98,7 @@ def rules_for(rules: Iterable[Rule], result: SessionResult, scanner_name: str) -
         rule
         for rule in rules
         if _matches(result.phantom or "", rule.phantom)
-        and (_matches(scanner_name, rule.scanner) or _matches(result.scanner.key, rule.scanner))
+        and (not rule.scanners or scanner_name in rule.scanners or result.scanner.key in rule.scanners)
         and _within(result.protocol.kv, rule.kv)
         and _within(result.protocol.thickness_mm, rule.thickness_mm)
     ]

@@ -26,7 +26,9 @@ def answer_for(
     unseen = [alert.message for alert in alerts if _is_failure(alert) and alert.state == "open"]
     if failures or unseen:
         return "call-physics", tuple(failures or unseen)
-    good = [session for session in newest if session.verdict in ("pass", "drift", "warn")]
+    # Once its alert is closed, a new protocol has been accepted.
+    fine = ("pass", "drift", "warn", *([] if any(alert.kind == "protocol" for alert in alerts) else ["protocol"]))
+    good = [session for session in newest if session.verdict in fine]
     rescans = [reason for session in newest if _needs_rescan(session, good) for reason in session.reasons]
     if rescans:
         return "rescan", tuple(dict.fromkeys(rescans))

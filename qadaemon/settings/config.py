@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
 
+from qadaemon.model.judgement import Severity
 from qadaemon.model.phantom import Definition
 from qadaemon.monitoring.calendar import Calendar
 from qadaemon.monitoring.rules import Rule
@@ -61,7 +62,7 @@ class Route(Definition, frozen=True, kw_only=True):
     name: _Name
     url: _Name
     scanners: tuple[str, ...] = ()
-    severity: Literal["warn", "fail"] = "warn"
+    severity: Severity = "warn"
 
     def __repr__(self) -> str:
         return f"Route(name={self.name!r})"
@@ -81,6 +82,11 @@ class Config(Definition, frozen=True, kw_only=True):
         _check_unique("scanner identity", (scanner.identity for scanner in self.scanners))
         _check_unique("scanner name", (scanner.name or scanner.identity for scanner in self.scanners))
         _check_unique("route name", (route.name for route in self.routes))
+        # A slip in one of these names would silently cost a scanner its alerts or its limits.
+        listed = {name for scanner in self.scanners for name in (scanner.identity, scanner.name)}
+        for name in (name for table in (*self.routes, *self.limits) for name in table.scanners):
+            if name not in listed:
+                raise ValueError(f'`scanners` names "{name}", which no [[scanners]] table has as its name or identity')
 
     def scanner_name(self, key: str) -> str:
         """What the site calls the scanner with this key."""
@@ -97,6 +103,19 @@ class Config(Definition, frozen=True, kw_only=True):
         from tzlocal import get_localzone
 
         return get_localzone()
+
+    def localized(self, at: datetime, key: str) -> datetime:
+        """Take a time without a zone to be in the scanner's."""
+        return at if at.tzinfo else at.replace(tzinfo=self.zone(key))
+
+    def routes_for(self, scanner: str | None, severity: Severity) -> list[Route]:
+        """Who is told of an alert. One about no scanner in particular concerns them all."""
+        return [
+            route
+            for route in self.routes
+            if route.severity in ("warn", severity)
+            and (not scanner or not route.scanners or self.scanner_key(scanner) in map(self.scanner_key, route.scanners))
+        ]
 
     def calendar_of(self, key: str) -> Calendar:
         """The scanner's own calendar, else the site's."""

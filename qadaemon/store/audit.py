@@ -10,14 +10,26 @@ from qadaemon.store.codec import moment
 from qadaemon.store.database import Database
 
 
+LONGEST_TEXT = 100_000
+
+
 def append(db: Database, actor: str, action: str, subject: str, reason: str = "", scanner: str | None = None) -> None:
     """Note a change, in the transaction that makes it. ``scanner`` is the key of the scanner concerned."""
     if not actor.strip():
         raise InputError("Say who is making this change: the actor is empty.")
+    if len(reason) > LONGEST_TEXT:
+        raise InputError(f"This text has {len(reason):,} characters, and the most is {LONGEST_TEXT:,}.")
     db.execute(
         "INSERT INTO audit (at, actor, action, subject, reason, scanner) VALUES (?, ?, ?, ?, ?, ?)",
         (datetime.now(UTC).timestamp(), actor, action, subject, reason, scanner),
     )
+
+
+def required(text: str) -> str:
+    """A reason or comment that must not be left out."""
+    if not text.strip():
+        raise InputError("Give the reason in a few words: it goes into the audit trail.")
+    return text
 
 
 def newest(db: Database, namer: Callable[[str], str], scanner: str | None, limit: int) -> list[AuditEntry]:

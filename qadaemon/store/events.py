@@ -19,11 +19,13 @@ def end(db: Database, event_id: int, at: datetime) -> None:
     db.execute("UPDATE events SET until = ? WHERE id = ?", (at.timestamp(), event_id))
 
 
-def withdraw(db: Database, event_id: int) -> tuple[str, str, datetime]:
-    """Take back an event, and give its scanner, kind and time."""
-    query = "UPDATE events SET withdrawn = 1 WHERE id = ? AND NOT withdrawn RETURNING scanner, kind, at"
-    for scanner, kind, at in db.execute(query, (event_id,)).fetchall():
-        return scanner, kind, moment(at)
+def withdraw(db: Database, event_id: int) -> None:
+    db.execute("UPDATE events SET withdrawn = 1 WHERE id = ?", (event_id,))
+
+
+def scanner_of(db: Database, event_id: int) -> str:
+    for (scanner,) in db.execute("SELECT scanner FROM events WHERE id = ? AND NOT withdrawn", (event_id,)).fetchall():
+        return str(scanner)
     raise NotFoundError(f"There is no event {event_id}.")
 
 

@@ -34,3 +34,10 @@ def load(db: Database, session_id: int) -> Reference | None:
     query = "SELECT prepared FROM prepared_references WHERE session_id = ? AND version = ?"
     row = db.execute(query, (session_id, REFERENCE_VERSION)).fetchone()
     return codec.decode_reference(row[0]) if row else None
+
+
+def of_other_versions(db: Database) -> list[tuple[int, int]]:
+    """The session and batch of each reference in use that `load` cannot give."""
+    query = """SELECT id, batch_id FROM prepared_references CROSS JOIN sessions ON id = session_id
+        WHERE version != ? AND NOT retired AND superseded_at IS NULL"""
+    return db.execute(query, (REFERENCE_VERSION,)).fetchall()

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from qadaemon import __version__
-from qadaemon.errors import NotFoundError
+from qadaemon.errors import InputError, NotFoundError
 from qadaemon.model.acquisition import Protocol
 from qadaemon.model.history import SessionSummary, Setup, StoredSession
 from qadaemon.model.judgement import Check, Drift, Judgement
@@ -119,11 +119,8 @@ def add(db: Database, result: SessionResult, judgement: Judgement, **links: Any)
     return int(session_id)
 
 
-def supersede(db: Database, namer: Namer, batch_id: int, now: datetime) -> list[SessionSummary]:
-    """Retire a batch's current revision, and give its sessions."""
-    replaced = _summaries(db, namer, f"batch_id = ? AND {_CURRENT}", [batch_id])
+def supersede(db: Database, batch_id: int, now: datetime) -> None:
     db.execute(f"UPDATE sessions SET superseded_at = ? WHERE batch_id = ? AND {_CURRENT}", (now.timestamp(), batch_id))
-    return replaced
 
 
 def exclude(db: Database, session_id: int, reason: str) -> None:
@@ -137,6 +134,14 @@ def summary(db: Database, namer: Namer, session_id: int) -> SessionSummary:
     raise NotFoundError(f"There is no session {session_id}.")
 
 
+def require_current(db: Database, session_id: int) -> SessionSummary:
+    """A session that people may still act on, with its scanner's key."""
+    found = summary(db, str, session_id)
+    if found.superseded:
+        raise InputError(f"Session {session_id} has been replaced by a newer revision. Use that one.")
+    return found
+
+
 def of_batch(db: Database, namer: Namer, batch_id: int) -> list[SessionSummary]:
     """Every revision, newest first."""
     return _summaries(db, namer, "batch_id = ? ORDER BY s.id DESC", [batch_id])
@@ -145,7 +150,7 @@ def of_batch(db: Database, namer: Namer, batch_id: int) -> list[SessionSummary]:
 def current(
     db: Database, namer: Namer, *, since: datetime | None = None, until: datetime | None = None, **filters: Any
 ) -> list[SessionSummary]:
-    """Current sessions in [since, until), newest first. ``filters`` are limit, scanner, setup_id and role."""
+    """Current sessions in [since, until), newest first. ``filters`` are limit, and columns to match."""
     limit = filters.pop("limit", None)
     equal = {name: value for name, value in filters.items() if value is not None}
     where = " AND ".join([_CURRENT, "acquired_at >= ? AND acquired_at < ?", *(f"s.{name} = ?" for name in equal)])
@@ -170,6 +175,21 @@ def times_done(db: Database, scanner: str, since: datetime, until: datetime) -> 
         (scanner, *span(since, until)),
     )
     return [moment(at) for (at,) in rows]
+
+
+def made_good(db: Database, stray: SessionSummary) -> bool:
+    """Whether a later scan, of the same phantom if that is known, has been under a usual protocol."""
+    query = f"""SELECT 1 FROM sessions s CROSS JOIN setups ON setups.id = setup_id
+        WHERE s.scanner = ? AND acquired_at > ? AND setup_id != ? AND phantom = coalesce(?, phantom) AND {_ROUTINE}
+        AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
+    return bool(db.execute(query, (stray.scanner, stray.acquired_at.timestamp(), stray.setup_id, stray.phantom)).fetchall())
+
+
+def changed_since(db: Database, scanner: str, since: datetime, until: datetime, after: datetime) -> bool:
+    """Whether a session of this stretch of time was added or superseded after a moment."""
+    query = """SELECT 1 FROM sessions WHERE scanner = ? AND acquired_at >= ? AND acquired_at < ?
+        AND coalesce(superseded_at, recorded_at) > ? LIMIT 1"""
+    return bool(db.execute(query, (scanner, *span(since, until), after.timestamp())).fetchall())
 
 
 def first_time(db: Database, scanner: str) -> datetime | None:

@@ -1,0 +1,23 @@
+"""Sends one message to one address."""
+
+import logging
+
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+
+from qadaemon.model.judgement import Severity
+
+# These libraries quote addresses, tokens included, in what they log.
+for _name in ("apprise", "urllib3"):
+    logging.getLogger(_name).propagate = False
+
+
+def send(url: str, title: str, body: str, severity: Severity | None) -> str:
+    """Send plain text, and give the reason if that failed. The reason never quotes the address."""
+    # With no image address, a message makes its reader fetch nothing from outside.
+    asset = AppriseAsset(app_id="qadaemon", app_desc="qadaemon", app_url="", image_url_mask="", image_url_logo="")
+    sender = Apprise(asset=asset)
+    if not sender.add(url):
+        return "its `url` is not one that Apprise understands"
+    kind = {"fail": NotifyType.FAILURE, "warn": NotifyType.WARNING, None: NotifyType.INFO}[severity]
+    sent = sender.notify(body, " ".join(title.split()), notify_type=kind, body_format=NotifyFormat.TEXT)
+    return "" if sent else "the server could not be reached, or refused the message"
