@@ -75,4 +75,4 @@ def _without_outliers(samples: Sequence[Sample]) -> Floats:
     values = np.array([sample.value for sample in samples])
     distances = np.abs(values - np.median(values))
     # A value that moves in steps may have a median distance of zero, and its other steps are no outliers.
-    return values[distances <= (_OUTLIER_SD * _SD_PER_MAD * np.median(distances) or np.inf)]
+    return np.compress(distances <= (_OUTLIER_SD * _SD_PER_MAD * np.median(distances) or np.inf), values)

@@ -86,7 +86,7 @@ def _signs(shifts: Floats, weights: Floats, floors: Floats, thresholds: Floats) 
         smoothed += (sides - smoothed) * np.maximum(1 / np.maximum(run, 1), _SMOOTHING)
         share = np.where(flags, 0.5, 1.0)
         flags = (sums >= share * thresholds) & (smoothed >= share * floors)
-    return flags[0].astype(int) - flags[1]
+    return np.where(flags[0], 1, np.where(flags[1], -1, 0))
 
 
 def change_point(shifts: Floats) -> int:

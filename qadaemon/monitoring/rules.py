@@ -109,7 +109,11 @@ def policy_of(rules: Sequence[Rule], key: TrendKey) -> Policy:
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
     for rule in rules:
-        if _matches(key.metric, rule.metric) and _matches(key.target, rule.target) and _matches(key.method, rule.method):
+        if (
+            _matches(key.metric, rule.metric)
+            and _matches(key.target, rule.target)
+            and _matches(key.method, rule.method)
+        ):
             given = {name: value for name, value in asdict(rule).items() if value is not None}
             given = {name: value for name, value in given.items() if name in Policy.__slots__}
             # An amount and its percentage are one setting: "5%" must not inherit "or 0.5 HU, if larger".
@@ -118,7 +122,8 @@ def policy_of(rules: Sequence[Rule], key: TrendKey) -> Policy:
                     given = dict.fromkeys(pair) | given
             values |= given
             sources |= {name: rule.source for name in given if name.startswith(("warn_", "fail_"))}
-    return Policy(**values | {"source": "; ".join(dict.fromkeys(sources.values()))})
+    values["source"] = "; ".join(dict.fromkeys(sources.values()))
+    return Policy(**values)
 
 
 def _matches(text: str, patterns: _Patterns) -> bool:

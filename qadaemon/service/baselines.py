@@ -62,7 +62,7 @@ def approve_baseline(
 def start_baseline(
     site: Site, scanner: str, *, actor: str, reason: str, at: datetime | None = None, setup_id: int | None = None
 ) -> tuple[int, ...]:
-    """Start a new baseline at a moment (default: now) for one of a scanner's setups, or for all. Gives their numbers."""
+    """Start a new baseline at a moment (default: now) for one of a scanner's setups, or all. Gives their numbers."""
     with site.write() as db:
         desk, key = Desk(site=site, db=db, now=datetime.now(UTC)), key_of(site, db, scanner)
         setup_ids = [each.id for each in sessions.setups(db, str, key) if setup_id in (None, each.id)]
@@ -76,7 +76,9 @@ def start_baselines(desk: Desk, setup_ids: Iterable[int], at: datetime, actor: s
     started = []
     for setup_id in setup_ids:
         started.append(stored.start(desk.db, setup_id, at, desk.now, actor, reason))
-        audit.append(desk.db, actor, "started", f"baseline {started[-1]}", reason, sessions.scanner_of(desk.db, setup_id))
+        audit.append(
+            desk.db, actor, "started", f"baseline {started[-1]}", reason, sessions.scanner_of(desk.db, setup_id)
+        )
         episodes.review(desk, setup_id)
     return tuple(started)
 
@@ -117,5 +119,7 @@ def _set_excluded(site: Site, session_id: int, actor: str, reason: str, *, exclu
         if session.role != "routine" or session.phantom is None:
             raise InputError(f"Session {session_id} is on no trend.")
         sessions.exclude(db, session_id, reason if excluded else "")
-        audit.append(db, actor, "excluded" if excluded else "included", f"session {session_id}", reason, session.scanner)
+        audit.append(
+            db, actor, "excluded" if excluded else "included", f"session {session_id}", reason, session.scanner
+        )
         episodes.review(Desk(site=site, db=db, now=datetime.now(UTC)), session.setup_id)

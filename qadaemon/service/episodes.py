@@ -60,8 +60,8 @@ def review(desk: Desk, setup_id: int, replaced: Sequence[int] = ()) -> None:
 
 
 def _newest(desk: Desk, setup_id: int, before: datetime | None = None) -> SessionSummary | None:
-    filters = {"setup_id": setup_id, "role": "routine", "excluded": "", "limit": 1}
-    found = sessions.current(desk.db, desk.site.config.scanner_name, until=before or desk.now + CLOCK_SLACK, **filters)
+    namer, until = desk.site.config.scanner_name, before or desk.now + CLOCK_SLACK
+    found = sessions.current(desk.db, namer, until=until, setup_id=setup_id, role="routine", excluded="", limit=1)
     return found[0] if found else None
 
 
@@ -91,7 +91,9 @@ def _apply(desk: Desk, seen: Observation, session_id: int | None, replaced: Sequ
     earlier = alerts.shown_by(desk.db, str, [*replaced, session_id or 0], alerts.EPISODE)
     for episode in advance([_disowned(episode, replaced) for episode in known.values()], seen):
         before = known.get(episode.alert_id)
-        shown = any(each.setup_id == seen.setup_id and each.seen_at == seen.at for each in episode.signals if each.severity)
+        shown = any(
+            each.setup_id == seen.setup_id and each.seen_at == seen.at for each in episode.signals if each.severity
+        )
         if before is None and earlier and earlier.id not in known and episode.severity in ("warn", earlier.severity):
             # A person has closed the alert about these very images. Another look at them does not reopen it.
             alert_id = earlier.id

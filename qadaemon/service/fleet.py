@@ -1,7 +1,7 @@
 """Every scanner at a glance, and whether anybody is watching them."""
 
 from datetime import UTC, datetime, time, timedelta
-from typing import get_args
+from typing import Any, get_args
 
 from qadaemon.model.oversight import Alert, Fleet, Health, ScannerStatus, Standing
 from qadaemon.monitoring.calendar import out_of_service
@@ -51,7 +51,7 @@ def _health(db: Database, live: list[Alert], now: datetime) -> Health:
 def _status(site: Site, db: Database, key: str, live: list[Alert], now: datetime) -> ScannerStatus:
     namer, zone = site.config.scanner_name, site.config.zone(key)
     midnight = datetime.combine(now.astimezone(zone).date(), time(), zone)
-    routine = {"scanner": key, "role": "routine"}
+    routine: dict[str, Any] = {"scanner": key, "role": "routine"}
     today = sessions.current(db, namer, since=midnight, until=midnight + timedelta(days=1), excluded="", **routine)
     last = sessions.current(db, namer, until=now + CLOCK_SLACK, limit=1, **routine)
     own = tuple(alert for alert in live if alert.scanner == namer(key))

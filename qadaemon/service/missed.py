@@ -23,7 +23,7 @@ def day_states(site: Site, db: Database, scanner: str, days: list[date], now: da
 
 
 def check_missed(desk: Desk, scanner: str) -> None:
-    """Raise, extend or close a scanner's alert. Days before the daemon first watched the scanner are not its business."""
+    """Raise, extend or close a scanner's alert. Days before the daemon first watched the scanner do not count."""
     db, zone, calendar = desk.db, desk.site.config.zone(scanner), desk.site.config.calendar_of(scanner)
     alert, today = desk.live(scanner, _TOPIC), desk.now.astimezone(zone).date()
     checked = marks.get(db, f"{_TOPIC} {scanner}") or datetime.combine(today, time(), zone) - timedelta(seconds=1)
@@ -40,7 +40,9 @@ def check_missed(desk: Desk, scanner: str) -> None:
         alert_id = alert.id
         alerts.change(db, alert_id, **columns)
     else:
-        alert_id = alerts.add(db, scanner=scanner, topic=_TOPIC, kind="missed", severity="warn", raised_at=desk.now, **columns)
+        alert_id = alerts.add(
+            db, scanner=scanner, topic=_TOPIC, kind="missed", severity="warn", raised_at=desk.now, **columns
+        )
     desk.tell(alert_id)
     if any(state in ("done", "out-of-service") for day, state in states.items() if day > missed[-1]):
         desk.close(alert_id)

@@ -61,7 +61,7 @@ def _record(desk: Desk, batch_id: int, result: SessionResult, replaced: Sequence
         result,
         site.rules,
         scanner_name=site.config.scanner_name(result.scanner.key),
-        pasts=baseline and pasts_of(db, baseline, result),
+        pasts=pasts_of(db, baseline, result) if baseline else None,
         wrong_protocol=mistake,
     )
     # What people decided about these images holds for their new analysis too.
@@ -102,7 +102,9 @@ def _finite(result: SessionResult) -> SessionResult:
 
     def plain(each: Measurement) -> Measurement:
         low, high = number(each.low), number(each.high)
-        return replace(each, value=float(each.value), low=low, high=high, trended=bool(each.trended), headline=bool(each.headline))
+        return replace(
+            each, value=float(each.value), low=low, high=high, trended=bool(each.trended), headline=bool(each.headline)
+        )
 
     lost = [each.metric for each in result.measurements if number(each.value) is None]
     return replace(

@@ -65,7 +65,9 @@ def retire_reference(site: Site, session_id: int, *, actor: str, reason: str) ->
         session = sessions.require_current(db, session_id)
         if references.current(db, session.scanner).get(session_id, True):
             raise InputError(f"Session {session_id} is not in use as a reference.")
-        audit.append(db, actor, "retired as a reference", f"session {session_id}", audit.required(reason), session.scanner)
+        audit.append(
+            db, actor, "retired as a reference", f"session {session_id}", audit.required(reason), session.scanner
+        )
         with following_references(site, db, session.scanner):
             references.set_retired(db, session_id, True)
 
@@ -76,7 +78,9 @@ def following_references(site: Site, db: Database, scanner: str) -> Iterator[Non
     before = _served(site, db, scanner)
     yield
     after = _served(site, db, scanner)
-    changed = {batch_id for (session_id, batch_id), now in after.items() if before.get((session_id, batch_id), now) != now}
+    changed = {
+        batch_id for (session_id, batch_id), now in after.items() if before.get((session_id, batch_id), now) != now
+    }
     if changed:
         queue_batches(db, sorted(changed))
 
@@ -97,7 +101,9 @@ def _in_use(db: Database, scanner: str) -> list[SessionSummary]:
     return [sessions.summary(db, str, each) for each, retired in references.current(db, scanner).items() if not retired]
 
 
-def _ranked(in_use: Sequence[SessionSummary], recorded: Sequence[Event], at: datetime) -> list[tuple[SessionSummary, str]]:
+def _ranked(
+    in_use: Sequence[SessionSummary], recorded: Sequence[Event], at: datetime
+) -> list[tuple[SessionSummary, str]]:
     """Best first: not outdated; then the newest before the session; then the first after it, which completes it."""
     pairs = [(session, _change_between(recorded, session.acquired_at, at)) for session in in_use]
     return sorted(pairs, key=lambda pair: (bool(pair[1]), pair[0].acquired_at > at, abs(pair[0].acquired_at - at)))

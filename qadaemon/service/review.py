@@ -57,7 +57,9 @@ def monthly_log(site: Site, scanner: str, year: int, month: int) -> MonthlyLog:
     days, namer = _days_of(year, month), site.config.scanner_name
     with site.read() as db:
         key = key_of(site, db, scanner)
-        start, end = (datetime.combine(day, time(), site.config.zone(key)) for day in (days[0], days[-1] + timedelta(1)))
+        start, end = (
+            datetime.combine(day, time(), site.config.zone(key)) for day in (days[0], days[-1] + timedelta(1))
+        )
         found = sessions.current(db, namer, scanner=key, since=start, until=end)[::-1]
         raised = alerts.during(db, namer, key, sessions.span(start, end))
         # A comment on an earlier revision is still part of the record.

@@ -39,5 +39,7 @@ def _raise(desk: Desk, session: SessionSummary, topic: str, message: str, replac
     else:
         times = {"first_session_at": session.acquired_at, "since": session.acquired_at, "raised_at": desk.now}
         kind = topic.split()[0]
-        alert_id = alerts.add(desk.db, scanner=scanner, topic=topic, kind=kind, severity="warn", message=message, **times)
+        alert_id = alerts.add(
+            desk.db, scanner=scanner, topic=topic, kind=kind, severity="warn", message=message, **times
+        )
     alerts.link(desk.db, alert_id, session.id)

@@ -37,7 +37,9 @@ def trends(
     """Some or all of a setup's trends, with their points and baseline periods."""
     with site.read() as db:
         infos = _infos(site, db, setup_id)
-        shown = [each for each in baselines.of_setup(db, setup_id) if not (since and each.ends_at and each.ends_at <= since)]
+        shown = [
+            each for each in baselines.of_setup(db, setup_id) if not (since and each.ends_at and each.ends_at <= since)
+        ]
         found = []
         for key in infos if keys is None else keys:
             if key not in infos:
@@ -59,7 +61,9 @@ def baseline_curves(site: Site, session_id: int) -> tuple[Curve, ...]:
         own = sessions.curves(db, session_id)
     means = []
     for curve in own:
-        alike = [each for each in others if (each.kind, each.target, each.method) == (curve.kind, curve.target, curve.method)]
+        alike = [
+            each for each in others if (each.kind, each.target, each.method) == (curve.kind, curve.target, curve.method)
+        ]
         if alike:
             means.append(replace(curve, y=np.mean([np.interp(curve.x, each.x, each.y) for each in alike], axis=0)))
     return tuple(means)

@@ -114,7 +114,9 @@ class Config(Definition, frozen=True, kw_only=True):
             route
             for route in self.routes
             if route.severity in ("warn", severity)
-            and (not scanner or not route.scanners or self.scanner_key(scanner) in map(self.scanner_key, route.scanners))
+            and (
+                not scanner or not route.scanners or self.scanner_key(scanner) in map(self.scanner_key, route.scanners)
+            )
         ]
 
     def calendar_of(self, key: str) -> Calendar:

@@ -54,7 +54,8 @@ def during(db: Database, namer: Namer, scanner: str, span: tuple[float, float]) 
     """A scanner's alerts that a session of this time shows or, having no sessions, that were live in it."""
     where = f"""scanner = ?1 AND state != 'withdrawn' AND (
         EXISTS (SELECT 1 {_SHOWN_BY} AND acquired_at >= ?2 AND acquired_at < ?3)
-        OR first_session_at IS NULL AND coalesce(since, raised_at) < ?3 AND coalesce(closed_at, ?3) >= ?2) ORDER BY id"""
+        OR first_session_at IS NULL AND coalesce(since, raised_at) < ?3 AND coalesce(closed_at, ?3) >= ?2
+    ) ORDER BY id"""
     return _alerts(db, namer, where, [scanner, *span])
 
 

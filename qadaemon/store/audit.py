@@ -9,7 +9,6 @@ from qadaemon.model.oversight import AuditEntry
 from qadaemon.store.codec import moment
 from qadaemon.store.database import Database
 
-
 LONGEST_TEXT = 100_000
 
 

@@ -60,7 +60,8 @@ def encode_protocol(protocol: Protocol) -> str:
 @lru_cache(maxsize=1024)
 def decode_protocol(text: str) -> Protocol:
     stated = json.loads(text)
-    return Protocol(**{_SETTINGS[name]: int(value) if name == "matrix" else value for name, value in stated.items()})
+    stated["matrix"] = int(stated["matrix"])
+    return Protocol(**{_SETTINGS[name]: value for name, value in stated.items()})
 
 
 def encode_limits(limits: Limits) -> str:
@@ -119,7 +120,15 @@ def encode_curves(curves: Sequence[Curve]) -> bytes:
     """Single precision is far finer than any curve is measured."""
     return _pack(
         [
-            [each.kind, each.target, each.method, each.x.astype("<f4"), each.y.astype("<f4"), each.x_label, each.y_label]
+            [
+                each.kind,
+                each.target,
+                each.method,
+                each.x.astype("<f4"),
+                each.y.astype("<f4"),
+                each.x_label,
+                each.y_label,
+            ]
             for each in curves
         ]
     )

@@ -32,10 +32,13 @@ def scanner_of(db: Database, event_id: int) -> str:
 def recorded(db: Database, namer: Namer, scanner: str) -> list[Event]:
     """Those that people recorded, oldest first."""
     rows = db.execute(
-        "SELECT id, kind, at, until, text, actor FROM events WHERE scanner = ? AND NOT withdrawn ORDER BY at", (scanner,)
+        "SELECT id, kind, at, until, text, actor FROM events WHERE scanner = ? AND NOT withdrawn ORDER BY at",
+        (scanner,),
     )
     return [
-        Event(id=event_id, scanner=namer(scanner), kind=kind, at=moment(at), until=moment(until), text=text, actor=actor)
+        Event(
+            id=event_id, scanner=namer(scanner), kind=kind, at=moment(at), until=moment(until), text=text, actor=actor
+        )
         for event_id, kind, at, until, text, actor in rows
     ]
 

@@ -182,7 +182,9 @@ def made_good(db: Database, stray: SessionSummary) -> bool:
     query = f"""SELECT 1 FROM sessions s CROSS JOIN setups ON setups.id = setup_id
         WHERE s.scanner = ? AND acquired_at > ? AND setup_id != ? AND phantom = coalesce(?, phantom) AND {_ROUTINE}
         AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
-    return bool(db.execute(query, (stray.scanner, stray.acquired_at.timestamp(), stray.setup_id, stray.phantom)).fetchall())
+    return bool(
+        db.execute(query, (stray.scanner, stray.acquired_at.timestamp(), stray.setup_id, stray.phantom)).fetchall()
+    )
 
 
 def changed_since(db: Database, scanner: str, since: datetime, until: datetime, after: datetime) -> bool:

@@ -80,7 +80,9 @@ def points(db: Database, trend_id: int, span: tuple[float, float]) -> tuple[Poin
         (trend_id, *span),
     )
     return tuple(
-        Point(session_id, moment(at), value, low, high, status, codec.decode_limits(bounds), drifting == 1, counted == 1)
+        Point(
+            session_id, moment(at), value, low, high, status, codec.decode_limits(bounds), drifting == 1, counted == 1
+        )
         for session_id, at, value, low, high, status, bounds, drifting, counted in rows
     )
 
