@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qadaemon.analysis.rod_survey import Site, Survey
 from qadaemon.metrics.channel_noise import ChannelNoise, channel_noise
@@ -68,8 +69,7 @@ def sample_rods(scene: Scene, survey: Survey, kernels: Floats) -> Samples:
     """Channelise the rods and the background, with the fixed pattern and all other rods taken out."""
     section = survey.section
     windows_mm, windows = survey.background(int(np.clip(_BACKGROUND_ROIS / len(section.hu), 50, 500)))
-    narrow = kernels.astype(np.float32)
-    background = np.stack([_outputs(section.hu, survey.pattern_hu, survey.mask, each, narrow) for each in windows], 1)
+    background = _background_outputs(survey, windows, kernels)
     places_mm = np.array([site.xy_mm for site in survey.sites])
     apart = _surely_apart(section, scene.session.protocol.thickness_mm)
     noise = channel_noise(background, windows_mm - survey.centre_mm, places_mm - survey.centre_mm, section.scan, apart)
@@ -116,6 +116,21 @@ def _outputs(images_hu: Floats, pattern_hu: Floats, mask: Mask, window: Window, 
     weights = (kernels if inside.all() else kernels * inside).reshape(len(kernels), -1)
     rois_hu = (window.cut(images_hu) - window.cut(pattern_hu)).reshape(len(images_hu), -1)
     return np.asarray(rois_hu @ weights.T, dtype=float)
+
+
+def _background_outputs(survey: Survey, windows: list[Window], kernels: Floats) -> Floats:
+    """(image, window, channel). An image at a time, so that the overlapping windows are cut from the cache."""
+    tops, lefts = np.transpose([(window.rows.start, window.columns.start) for window in windows])
+    weights, mask = kernels.reshape(len(kernels), -1).T.astype(np.float32), survey.mask.astype(np.float32)
+    cleaned_hu = np.empty_like(mask)
+    rois_hu = sliding_window_view(cleaned_hu, kernels.shape[1:])
+    outputs = np.empty((len(survey.section.hu), len(windows), len(kernels)))
+    for image_hu, image_outputs in zip(survey.section.hu, outputs, strict=True):
+        np.subtract(image_hu, survey.pattern_hu, out=cleaned_hu)
+        cleaned_hu *= mask
+        for part in (slice(start, start + 64) for start in range(0, len(windows), 64)):
+            image_outputs[part] = rois_hu[tops[part], lefts[part]].reshape(-1, len(weights)) @ weights
+    return outputs
 
 
 def _centred(kernels: Floats, section: Section, window: Window) -> Floats:

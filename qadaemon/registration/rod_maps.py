@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.disc import blurred_disc
 from qadaemon.model.phantom import Rod
+from qadaemon.model.pixels import block_means
 from qadaemon.model.scene import Section
 from qadaemon.model.session import Grid
 from qadaemon.model.shading import Shading
@@ -40,16 +41,11 @@ class RodFilter:
     """A section's images on pixels just fine enough for the rods, and the filters for the given diameters."""
 
     def __init__(self, plain: Section, axis_mm: tuple[float, float], diameters_mm: Iterable[float]) -> None:
-        factor = max(1, int(_COARSEST_PIXEL_MM / max(plain.grid.dx_mm, plain.grid.dy_mm)))
-        if factor % 2 == 0 and (plain.grid.rows % 2 or plain.grid.columns % 2):
-            factor -= 1
-        self.hu = _binned(plain.hu, factor)
-        rows, columns = self.hu.shape[1:]
-        self.grid = Grid(rows=rows, columns=columns, dy_mm=plain.grid.dy_mm * factor, dx_mm=plain.grid.dx_mm * factor)
+        self.grid = _coarse(plain.grid)
+        self.hu = np.array([block_means(image, plain.grid, self.grid) for image in plain.hu])
         radii_mm = self.grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm)
-        self.usable: Mask = (_binned(plain.usable[None].astype(np.float32), factor)[0] > 0.999) & (
-            radii_mm < _FIELD_RADIUS_MM
-        )
+        usable = block_means(plain.usable.astype(np.float32), plain.grid, self.grid) > 0.999
+        self.usable: Mask = usable & (radii_mm < _FIELD_RADIUS_MM)
         self._central = self.usable & (radii_mm < _NOISE_RADIUS_MM)
         self._shading = Shading(self.grid, self.usable, axis_mm)
         self._filters = {diameter_mm: self._filter(diameter_mm) for diameter_mm in sorted(set(diameters_mm))}
@@ -101,18 +97,13 @@ class RodFilter:
         return np.asarray(matched / fft.irfft2(matched * spectrum, s=disc.shape)[0, 0], dtype=np.float32)
 
 
-def _binned(images: Floats, factor: int) -> Floats:
-    """Means over squares of pixels, trimmed evenly so that the image's centre stays where it is."""
-    if factor == 1:
-        return images
-    rows, columns = (size // factor - (size % factor) % 2 for size in images.shape[1:])
-    top, left = (images.shape[1] - rows * factor) // 2, (images.shape[2] - columns * factor) // 2
-    binned = np.empty((len(images), rows, columns), dtype=np.float32)
-    share = np.full(factor, 1 / factor, dtype=np.float32)
-    for image, target in zip(images, binned, strict=True):
-        strips = image[top : top + rows * factor, left : left + columns * factor].reshape(rows, factor, -1)
-        target[:] = ((share @ strips).reshape(-1, factor) @ share).reshape(rows, columns)
-    return binned
+def _coarse(grid: Grid) -> Grid:
+    """Blocks of pixels that leave an even number over, so that the image's centre stays where it is."""
+    factor = max(1, int(_COARSEST_PIXEL_MM / max(grid.dx_mm, grid.dy_mm)))
+    if factor % 2 == 0 and (grid.rows % 2 or grid.columns % 2):
+        factor -= 1
+    rows, columns = (size // factor - size % factor % 2 for size in (grid.rows, grid.columns))
+    return Grid(rows=rows, columns=columns, dy_mm=grid.dy_mm * factor, dx_mm=grid.dx_mm * factor)
 
 
 def _robust_sd(values: Floats) -> float:

@@ -68,8 +68,8 @@ def fit_at(maps: RodMaps, rods: tuple[Rod, ...], pose: Pose) -> RodFit:
     return RodFit(rods=rods, pose=pose, gains=np.array(gains), errors=np.array(errors))
 
 
-def search_pose(maps: RodMaps, rods: tuple[Rod, ...], centre: Pose, reach_mm: float) -> RodFit:
-    """The best of every roll, both handednesses and every centre within reach of the given one."""
+def search_poses(maps: RodMaps, rods: tuple[Rod, ...], centre: Pose, reach_mm: float) -> list[tuple[float, Pose]]:
+    """For each handedness, the z and pose of the best roll and centre within reach of the given one, to a pixel."""
     grid, points_mm = maps.grid, layout_mm(rods)
     reach = math.ceil(reach_mm / grid.dx_mm)
     rolls = np.linspace(-np.pi, np.pi, math.ceil(2 * np.pi * _lever_mm(points_mm) / 1.2), endpoint=False)
@@ -81,13 +81,19 @@ def search_pose(maps: RodMaps, rods: tuple[Rod, ...], centre: Pose, reach_mm: fl
     for number, (rod, weight) in enumerate(zip(rods, _weights(maps, rods), strict=True)):
         shifts = sliding_window_view(np.pad(maps.contrast_hu[rod.diameter_mm] * weight, reach), score.shape[2:])
         score += shifts[index[..., number, 0], index[..., number, 1]]
-    # Rounding to pixels can favour the wrong handedness, so the best of each is refined.
-    poses = []
+    score /= math.hypot(*(rod.contrast_hu / maps.sd_hu[rod.diameter_mm] for rod in rods))
+    found = []
     for mirrored, scores in zip((False, True), score, strict=True):
         roll, row, column = np.unravel_index(np.argmax(scores), scores.shape)
         x_mm, y_mm = centre.x_mm + (int(column) - reach) * grid.dx_mm, centre.y_mm + (int(row) - reach) * grid.dy_mm
-        poses.append(Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=math.degrees(rolls[roll]), mirrored=mirrored))
-    return max((refine_pose(maps, rods, pose) for pose in poses), key=lambda fit: fit.z)
+        pose = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=math.degrees(rolls[roll]), mirrored=mirrored)
+        found.append((float(scores[roll, row, column]), pose))
+    return found
+
+
+def best_fit(maps: RodMaps, rods: tuple[Rod, ...], rough: list[tuple[float, Pose]]) -> RodFit:
+    """Refine each rough pose before choosing, because rounding to pixels can favour the wrong one."""
+    return max((refine_pose(maps, rods, pose) for _, pose in rough), key=lambda fit: fit.z)
 
 
 def refine_pose(maps: RodMaps, rods: tuple[Rod, ...], pose: Pose) -> RodFit:

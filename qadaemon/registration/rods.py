@@ -15,7 +15,7 @@ from qadaemon.model.session import Session
 from qadaemon.registration.rod_discovery import LEAST_BLOB_Z, Blob, find_blobs, place_rods
 from qadaemon.registration.rod_layouts import Layout, candidates, is_rod_phantom, known_layouts, rods_of, with_rods
 from qadaemon.registration.rod_maps import RodFilter, RodMaps
-from qadaemon.registration.rod_pose import RodFit, fit_at, least_z, refine_pose, search_pose
+from qadaemon.registration.rod_pose import RodFit, best_fit, fit_at, least_z, refine_pose, search_poses
 from qadaemon.registration.rod_slices import rod_run, slabs, whole_slices
 
 __all__ = ["RodSearch", "identify_rods", "is_rod_phantom"]
@@ -111,9 +111,9 @@ class _Finder:
         known = list(zip(fit.rods, fit.places_mm, strict=True)) if fit else []
         return self._filter.maps(self._filter.mean(images), known)
 
-    def _search(self, maps: RodMaps, layout: Layout) -> RodFit:
+    def _search(self, maps: RodMaps, layout: Layout) -> list[tuple[float, Pose]]:
         outlined = layout.centred and self._plain.diameter_mm is not None
-        return search_pose(maps, layout.rods, self._plain.pose, 4.0 if outlined else 25.0)
+        return search_poses(maps, layout.rods, self._plain.pose, 4.0 if outlined else 25.0)
 
     def _refit(self, match: _Match, images: Mask) -> _Match:
         fit = refine_pose(self._maps(images, match.fit), match.fit.rods, match.fit.pose)
@@ -124,11 +124,14 @@ class _Finder:
         stacks = [(slab, self._maps(slab)) for slab in slabs(self._plain.z_mm, images)]
         matches = []
         for layout in self._layouts:
-            tried = (_Match(layout=layout, fit=self._search(maps, layout), images=slab) for slab, maps in stacks)
-            best = max(tried, key=lambda match: self._margin(match, images))
-            best = self._refit(best, best.images)
-            if self._margin(best, images) > 0 and best.fit.is_whole:
-                matches.append(best)
+            tried = [(slab, maps, self._search(maps, layout)) for slab, maps in stacks]
+            margins = [
+                max(z - self._bar(layout, pose, slab is images) for z, pose in rough) for slab, _, rough in tried
+            ]
+            slab, maps, rough = tried[int(np.argmax(margins))]
+            match = self._refit(_Match(layout=layout, fit=best_fit(maps, layout.rods, rough), images=slab), slab)
+            if match.fit.z > self._bar(layout, match.fit.pose, slab is images) and match.fit.is_whole:
+                matches.append(match)
         if matches:
             return max(matches, key=lambda match: match.fit.z * (1.1 if match.layout.reference else 1))
         slab, maps = max(stacks, key=lambda stack: _peak_z(stack[1]))
@@ -138,12 +141,11 @@ class _Finder:
         seen = self._discovered(find_blobs(self._filter, self._filter.mean(slab)), pose)
         return _Match(layout=seen, fit=fit_at(maps, seen.rods, pose), images=slab) if seen else None
 
-    def _margin(self, match: _Match, searched: Mask) -> float:
-        """By how much a fit exceeds what noise could give."""
-        reference, pose, centre = match.layout.reference, match.fit.pose, self._plain.pose
-        rate = _FALSE_RATE_WHERE_EXPECTED if reference and reference.serves(self._session.protocol) else _FALSE_RATE
-        offset_mm = math.hypot(pose.x_mm - centre.x_mm, pose.y_mm - centre.y_mm)
-        return match.fit.z - least_z(offset_mm, rate if np.array_equal(match.images, searched) else rate / 10)
+    def _bar(self, layout: Layout, pose: Pose, all_slices: bool) -> float:
+        """The z that noise alone will not give. It is higher for a fit that took more searching to find."""
+        expected, centre = layout.reference and layout.reference.serves(self._session.protocol), self._plain.pose
+        rate = (_FALSE_RATE_WHERE_EXPECTED if expected else _FALSE_RATE) / (1 if all_slices else 10)
+        return least_z(math.hypot(pose.x_mm - centre.x_mm, pose.y_mm - centre.y_mm), rate)
 
     def _discovered(self, blobs: Sequence[Blob], pose: Pose) -> Layout | None:
         """The phantom that explains the most blobs, with its rods where they were seen."""
@@ -160,7 +162,7 @@ class _Finder:
         maps = {number: self._maps(slab & (scan == number), seed.fit) for number in np.unique(scan[slab])}
         if len(maps) == 1:
             return seed, np.isin(scan, list(maps))
-        own = {number: self._search(each, seed.layout) for number, each in maps.items()}
+        own = {number: self._own_fit(each, seed) for number, each in maps.items()}
 
         def agreeing(pose: Pose, chi2: float) -> list[int]:
             fits = {number: fit_at(each, seed.fit.rods, pose) for number, each in maps.items()}
@@ -180,6 +182,13 @@ class _Finder:
         seed = self._refit(replace(seed, fit=own[clearest]), slab & np.isin(scan, members))
         scans = np.isin(scan, [clearest, *agreeing(seed.fit.pose, _MOVED_CHI2)])
         return self._refit(seed, slab & scans), scans
+
+    def _own_fit(self, maps: RodMaps, seed: _Match) -> RodFit:
+        """One scan's best pose: near the joint one, unless the rods there are weak or out of proportion."""
+        near = refine_pose(maps, seed.fit.rods, seed.fit.pose)
+        if near.is_whole and near.gain > 0.75 * max(seed.fit.gain, 1):
+            return near
+        return best_fit(maps, near.rods, [(near.z, near.pose), *self._search(maps, seed.layout)])
 
     def _bounded(self, seed: _Match, scans: Mask) -> tuple[_Match, Mask]:
         """The fit to those slices of the scans that hold rods throughout, and the slices that hold none."""
