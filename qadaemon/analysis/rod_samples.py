@@ -9,6 +9,7 @@ from qadaemon.analysis.rod_survey import Site, Survey
 from qadaemon.metrics.channel_noise import ChannelNoise, channel_noise
 from qadaemon.metrics.channels import Window, roi_grid, shifted, window_at
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
 from qadaemon.model.scene import Scene, Section
 from qadaemon.model.shading import Shading
@@ -89,6 +90,7 @@ def pair_rods(scene: Scene, samples: Samples) -> list[Pairs]:
     uniform = _uniform_twin(scene, survey)
     source, pattern_hu = uniform or (section, survey.pattern_hu)
     count = min(len(section.hu), len(source.hu))
+    images = Images(source.hu).only(slice(count))
     partners_mm = [site.xy_mm for site in survey.sites] if uniform else _turned_places(survey)
     partner_of = dict(zip(survey.sites, partners_mm, strict=True))
     pairs = []
@@ -97,7 +99,7 @@ def pair_rods(scene: Scene, samples: Samples) -> list[Pairs]:
         windows = [survey.window(xy_mm) or site.window for xy_mm, site in zip(places_mm, rod.sites, strict=True)]
         kernels = [_centred(samples.kernels, section, window) for window in windows]
         mask = survey.mask & source.usable
-        absent = [_outputs(source.hu[:count], pattern_hu, mask, *each) for each in zip(windows, kernels, strict=True)]
+        absent = [_outputs(images, pattern_hu, mask, *each) for each in zip(windows, kernels, strict=True)]
         pairs.append(
             Pairs(
                 absent=np.concatenate(absent),
@@ -110,12 +112,13 @@ def pair_rods(scene: Scene, samples: Samples) -> list[Pairs]:
     return pairs
 
 
-def _outputs(images_hu: Floats, pattern_hu: Floats, mask: Mask, window: Window, kernels: Floats) -> Floats:
+def _outputs(images: Images, pattern_hu: Floats, mask: Mask, window: Window, kernels: Floats) -> Floats:
     """(image, channel), in float64 because the covariance is ill-conditioned."""
     inside = mask[window.rows, window.columns]
     weights = (kernels if inside.all() else kernels * inside).reshape(len(kernels), -1)
-    rois_hu = (window.cut(images_hu) - window.cut(pattern_hu)).reshape(len(images_hu), -1)
-    return np.asarray(rois_hu @ weights.T, dtype=float)
+    rois_hu = images[:, window.rows, window.columns]
+    rois_hu -= window.cut(pattern_hu)
+    return np.asarray(rois_hu.reshape(len(images), -1) @ weights.T, dtype=float)
 
 
 def _background_outputs(survey: Survey, windows: list[Window], kernels: Floats) -> Floats:
@@ -145,9 +148,8 @@ def _rod_outputs(survey: Survey, site: Site, kernels: Floats) -> Floats:
     for step in np.unique(steps, axis=0):
         window = window_at(section.grid, *(site.xy_mm + step * _TILT_STEP_MM)) or site.window
         chosen = (steps == step).all(axis=1)
-        outputs[chosen] = _outputs(section.hu, others_hu, survey.mask, window, _centred(kernels, section, window))[
-            chosen
-        ]
+        images = Images(section.hu).only(chosen)
+        outputs[chosen] = _outputs(images, others_hu, survey.mask, window, _centred(kernels, section, window))
     return outputs
 
 
@@ -164,7 +166,7 @@ def _uniform_twin(scene: Scene, survey: Survey) -> tuple[Section, Floats] | None
         mask = survey.mask & section.usable
         in_view = all(mask[site.window.rows, site.window.columns].mean() > 0.97 for site in survey.sites)
         if section.module.uniform and in_view and len(section.hu) >= min(len(survey.section.hu), PROTOCOL_PAIRS):
-            mean_hu = section.hu[: len(survey.section.hu)].mean(axis=0)
+            mean_hu = Images(section.hu).only(slice(len(survey.section.hu))).mean()
             if abs(np.mean((mean_hu - survey.pattern_hu)[mask])) < _SAME_MATERIAL_HU:
                 return section, mean_hu - Shading(section.grid, mask, survey.axis_mm).residual(mean_hu)
     return None

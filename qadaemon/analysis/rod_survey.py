@@ -11,6 +11,7 @@ from qadaemon.metrics.roc import Estimate
 from qadaemon.metrics.rod_ttf import RodPatch, fit_log_ttf50
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.disc import USUAL_TTF50_PER_MM, blurred_disc
+from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene, Section
@@ -98,7 +99,7 @@ def survey_rods(scene: Scene) -> Survey:
         raise NotMeasurableError("No low-contrast rods were scanned.")
     rods = tuple(rod for rod in section.module.rods if rod.xy_mm)
     axis_mm = scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0)
-    mean_hu = section.hu.mean(axis=0)
+    mean_hu = Images(section.hu).mean()
     pose = _pose_from_rods(replace(section, hu=mean_hu[None]), rods, axis_mm)
     survey = _fitted(replace(section, pose=pose or section.pose), mean_hu, axis_mm, USUAL_TTF50_PER_MM)
     strongest = sorted(survey.sites, key=lambda site: -abs(site.rod.contrast_hu) * site.rod.diameter_mm)[:8]
