@@ -1,13 +1,15 @@
-"""Sessions as JSON and CSV, for ``analyze``, ``export`` and the API."""
+"""Sessions and alerts as JSON and CSV, for ``analyze``, ``export`` and the API."""
 
 import csv
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import Any, TextIO, TypeAlias
 
+from qadaemon.model.history import Setup, StoredSession, Trend
+from qadaemon.model.oversight import Alert
 from qadaemon.model.results import Measurement, SessionResult, Skipped
 
 Record: TypeAlias = dict[str, Any]
@@ -30,7 +32,7 @@ def session_record(
     return {
         "id": session_id,
         "scanner": scanner or result.scanner.key,
-        "acquired_at": result.acquired_at.astimezone(zone).isoformat(timespec="seconds"),
+        "acquired_at": iso(result.acquired_at, zone),
         "phantom": result.phantom,
         "role": result.role,
         "scans": result.scans,
@@ -45,6 +47,51 @@ def session_record(
         "rescan": list(result.rescan),
         "untrended": result.untrended,
     }
+
+
+def stored_record(session: StoredSession, zone: tzinfo) -> Record:
+    """One entry of ``sessions``, for a stored session."""
+    summary = session.summary
+    return session_record(
+        session.result, scanner=summary.scanner, zone=zone, session_id=summary.id, verdict=summary.verdict
+    )
+
+
+def trend_record(setup: Setup, trend: Trend, zone: tzinfo) -> Record:
+    """One entry of ``trends``."""
+    names = ("session_id", "value", "low", "high", "status", "drifting", "counted")
+    return {
+        "scanner": setup.scanner,
+        "phantom": setup.phantom,
+        "protocol": setup.protocol.label,
+        **trend.info.key._asdict(),
+        "unit": trend.info.unit,
+        "points": [
+            {"acquired_at": iso(point.at, zone)} | {name: getattr(point, name) for name in names}
+            for point in trend.points
+        ],
+    }
+
+
+def alert_record(alert: Alert, *, zone: tzinfo | None = None) -> Record:
+    """One entry of ``alerts``."""
+    names = ("id", "kind", "scanner", "metric", "message", "state", "severity", "session_id")
+    times = ("first_session_at", "since", "raised_at", "closed_at")
+    return {name: getattr(alert, name) for name in names} | {name: iso(getattr(alert, name), zone) for name in times}
+
+
+def iso(at: datetime | None, zone: tzinfo | None) -> str | None:
+    """A time as ISO 8601 with its offset, to the second."""
+    return at.astimezone(zone).isoformat(timespec="seconds") if at else None
+
+
+def file_stem(text: str) -> str:
+    """Text made safe as part of a file's name.
+
+    >>> file_stem("../CT 2: Łódź")
+    'CT-2-Łódź'
+    """
+    return re.sub(r"\W+", "-", text).strip("-")[:60]
 
 
 def write_json(stream: TextIO, sessions: Iterable[Record], skipped: Iterable[Skipped] = ()) -> None:

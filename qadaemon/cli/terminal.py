@@ -1,0 +1,56 @@
+"""Prints the blocks of a report on the terminal."""
+
+import io
+import re
+import sys
+from collections.abc import Iterable
+
+from rich import box, table
+from rich.console import Console
+from rich.text import Text as Styled
+
+from qadaemon.reporting.blocks import Badge, Banner, Block, Cell, Heading, Table, Text
+from qadaemon.reporting.style import LOOKS, Tone
+
+_COLOURS: dict[Tone, str] = {"good": "green", "warn": "yellow", "bad": "red", "info": "blue", "muted": "default"}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_PIPED_WIDTH = 160
+
+
+def print_blocks(blocks: Iterable[Block]) -> None:
+    """Print headings, text, banners and tables. Other blocks have no form here."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no ✓
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    for index, block in enumerate(blocks):
+        match block:
+            case Heading():
+                console.print(*([Styled()] if index else []), _styled(block.text, "bold"), sep="\n", soft_wrap=True)
+            case Text():
+                console.print(_styled(block.text, "dim" if block.muted else ""), soft_wrap=True)
+            case Banner():
+                lines = (_styled(f"  {line}") for line in block.lines)
+                console.print(Styled(), _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n", soft_wrap=True)
+            case Table():
+                console.print(_table(block))
+
+
+def _table(block: Table) -> table.Table:
+    grid = table.Table(box=box.SIMPLE, padding=(0, 1), collapse_padding=True, pad_edge=False)
+    for index, name in enumerate(block.header):
+        # A number must never be cut short, however narrow the window.
+        grid.add_column(name, justify="right" if index in block.numeric else "left", overflow="fold")
+    for row in block.rows:
+        grid.add_row(*map(_cell, row))
+    return grid
+
+
+def _cell(cell: Cell) -> Styled:
+    if isinstance(cell, Badge):
+        return _styled(f"{LOOKS[cell.tone].symbol} {cell.text}", f"bold {_COLOURS[cell.tone]}")
+    return _styled(cell if isinstance(cell, str) else cell.text)
+
+
+def _styled(text: str, style: str = "") -> Styled:
+    # Text from a header must not steer the terminal, and a minus sign must survive any encoding.
+    return Styled(_CONTROL.sub(" ", text).replace("−", "-"), style)
