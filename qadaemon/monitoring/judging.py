@@ -1,5 +1,6 @@
 """From one session's measurements, and what came before them, to its verdict."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from qadaemon.monitoring.baseline import FORMED, Sample, standard_error
 from qadaemon.monitoring.drift import WINDOW, Chart, find_drift
 from qadaemon.monitoring.rules import Policy, Rule, Sign, policy_of, rules_for
 from qadaemon.monitoring.wording import describe
+
+_CHANCE_SD = 3.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,7 +98,7 @@ def _checks(result: SessionResult, rules: Sequence[Rule], pasts: Mapping[TrendKe
     keys = [TrendKey.of(measurement) for measurement in result.measurements]
     names = {key[:3] for key, measurement in zip(keys, result.measurements, strict=True) if measurement.trended}
     for key, measurement in zip(keys, result.measurements, strict=True):
-        policy = policy_of(rules, key)
+        policy = policy_of(rules, key).about(result.protocol.thickness_mm)
         past = pasts.get(key) if measurement.trended else None
         delegated = (policy.judged_on, key.target, key.method) in names
         if past and past.level.sessions >= FORMED and policy.drift != "off" and not delegated:
@@ -117,6 +120,12 @@ def _checks(result: SessionResult, rules: Sequence[Rule], pasts: Mapping[TrendKe
 def _check(measurement: Measurement, policy: Policy, level: Level | None) -> Check:
     centre = level.centre if level else None
     limits = policy.limits(centre)
+    if level and limits and _status(measurement.value, limits) != "pass":
+        # A faint insert's TTF can stray 15% from its baseline by chance. That must fail no scanner.
+        error = standard_error(measurement.low, measurement.high)
+        chance = _CHANCE_SD * math.hypot(error, level.typical_error / math.sqrt(level.sessions))
+        if abs(measurement.value - level.centre) < chance:
+            limits = policy.limits(centre, at_least=chance)
     status = _status(measurement.value, limits) if limits else None
     return Check(measurement=measurement, status=status, limits=limits, baseline=centre)
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from msgspec import Meta
 from msgspec.structs import asdict
@@ -39,6 +39,7 @@ class Rule(Definition, frozen=True, kw_only=True, omit_defaults=True):
     warn_percent: _Size | None = None
     fail_change: _Size | None = None
     fail_percent: _Size | None = None
+    from_thickness: bool | None = None
     source: str = "Site configuration"
 
     drift: Direction | None = None
@@ -67,6 +68,7 @@ class Policy:
     warn_percent: float | None = None
     fail_change: float | None = None
     fail_percent: float | None = None
+    from_thickness: bool = False
     source: str = ""
     drift: Direction = "both"
     floor: float | None = None
@@ -79,14 +81,21 @@ class Policy:
         """The smallest change from this baseline that matters."""
         return _larger(self.floor, self.floor_percent, centre) or 0.0
 
-    def limits(self, centre: float | None) -> Limits | None:
-        """The bounds in force about this baseline; with None, the fixed ones alone.
+    def about(self, thickness_mm: float | None) -> Self:
+        """With fixed limits that count from the nominal slice thickness made absolute, or dropped if it is unknown."""
+        if not self.from_thickness:
+            return self
+        low, high = (-math.inf, math.inf) if thickness_mm is None else (thickness_mm, thickness_mm)
+        return replace(self, fail_below=self.fail_below + low, fail_above=self.fail_above + high, warn_below=self.warn_below + low, warn_above=self.warn_above + high)
+
+    def limits(self, centre: float | None, *, at_least: float = 0.0) -> Limits | None:
+        """The bounds in force about this baseline, ``at_least`` so far from it; with None, the fixed ones alone.
 
         >>> Policy(fail_above=5.0, fail_change=2.0, warn_percent=25.0).limits(4.0)
         Limits(warn_low=3.0, warn_high=5.0, fail_low=2.0, fail_high=5.0, source='')
         """
-        warn = _bounds(self.warn_below, self.warn_above, self.warn_change, self.warn_percent, centre)
-        fail = _bounds(self.fail_below, self.fail_above, self.fail_change, self.fail_percent, centre)
+        warn = _bounds(self.warn_below, self.warn_above, self.warn_change, self.warn_percent, centre, at_least)
+        fail = _bounds(self.fail_below, self.fail_above, self.fail_change, self.fail_percent, centre, at_least)
         if warn == fail == (None, None):
             return None
         return Limits(warn_low=warn[0], warn_high=warn[1], fail_low=fail[0], fail_high=fail[1], source=self.source)
@@ -143,8 +152,8 @@ def _larger(amount: float | None, percent: float | None, centre: float) -> float
 
 
 def _bounds(
-    low: float, high: float, amount: float | None, percent: float | None, centre: float | None
+    low: float, high: float, amount: float | None, percent: float | None, centre: float | None, at_least: float
 ) -> tuple[float | None, float | None]:
     if centre is not None and (reach := _larger(amount, percent, centre)) is not None:
-        low, high = max(low, centre - reach), min(high, centre + reach)
+        low, high = max(low, centre - max(reach, at_least)), min(high, centre + max(reach, at_least))
     return low if math.isfinite(low) else None, high if math.isfinite(high) else None

@@ -11,6 +11,11 @@ for _name in ("apprise", "urllib3"):
     logging.getLogger(_name).propagate = False
 
 
+def is_usable(url: str) -> bool:
+    """Whether Apprise understands an address. Nothing is sent."""
+    return Apprise().add(url)
+
+
 def send(url: str, title: str, body: str, severity: Severity | None) -> str:
     """Send plain text, and give the reason if that failed. The reason never quotes the address."""
     # With no image address, a message makes its reader fetch nothing from outside.

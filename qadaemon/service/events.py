@@ -58,7 +58,7 @@ def record_event(  # noqa: PLR0913
         return event_id
 
 
-def return_to_service(site: Site, scanner: str, *, actor: str, at: datetime | None = None) -> None:
+def return_to_service(site: Site, scanner: str, *, actor: str, reason: str = "", at: datetime | None = None) -> None:
     """End a scanner's out-of-service period (default: now)."""
     with site.write() as db:
         key = key_of(site, db, scanner)
@@ -67,7 +67,7 @@ def return_to_service(site: Site, scanner: str, *, actor: str, at: datetime | No
             raise InputError(f"{scanner} is not out of service at that time.")
         while (period := out_of_service(events.recorded(db, str, key), end)) and period.id:
             events.end(db, period.id, end)
-            audit.append(db, actor, "returned to service", f"event {period.id}", "", key)
+            audit.append(db, actor, "returned to service", f"event {period.id}", reason, key)
 
 
 def withdraw_event(site: Site, event_id: int, *, actor: str, reason: str) -> None:

@@ -53,6 +53,13 @@ def try_routes(site: Site) -> dict[str, str]:
     }
 
 
+def unusable_routes(site: Site) -> tuple[str, ...]:
+    """The names of the routes whose address is not understood. Nothing is sent."""
+    from qadaemon.notify.send import is_usable
+
+    return tuple(route.name for route in site.config.routes if not is_usable(route.url))
+
+
 def _send(route: Route, title: str, body: str, severity: Severity | None) -> str:
     from qadaemon.notify.send import send  # Apprise takes long to load, and most days nothing is sent.
 

@@ -23,7 +23,8 @@ def list_sessions(
     """Current revisions acquired from ``since`` up to but not including ``until``, newest first."""
     with site.read() as db:
         filters = {"scanner": scanner and key_of(site, db, scanner), "setup_id": setup_id, "limit": limit}
-        return tuple(sessions.current(db, site.config.scanner_name, since=since, until=until, **filters))
+        start, end = (at and site.config.localized(at, scanner or "") for at in (since, until))
+        return tuple(sessions.current(db, site.config.scanner_name, since=start, until=end, **filters))
 
 
 def iter_sessions(

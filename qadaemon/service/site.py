@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from qadaemon.errors import StorageError
+from qadaemon.errors import ConfigError, StorageError
 from qadaemon.model.phantom import Phantom
 from qadaemon.monitoring.rules import Rule
 from qadaemon.settings.config import CONFIG_NAME, Config, load_config, load_rules
+from qadaemon.settings.files import bundled_root
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.store import database
 from qadaemon.store.database import Database
@@ -71,6 +72,17 @@ def open_site(data: Path | str | None = None, *, config: Path | str | None = Non
         )
     database.migrate(site.database)
     return site
+
+
+def init_site(data: Path | str | None = None, *, config: Path | str | None = None) -> Site:
+    """Make a data folder, and write the commented example as its configuration. No file is overwritten."""
+    target = Path(config or Path(data or DEFAULT_DATA) / CONFIG_NAME)
+    if target.exists():
+        raise ConfigError(f"{target} exists already, and was left as it is.")
+    open_site(data, create=True)
+    target.touch(mode=0o600)  # Alert routes put passwords in it.
+    target.write_bytes((bundled_root() / "config" / "example.toml").read_bytes())
+    return open_site(data, config=target)
 
 
 def _make_private(site: Site) -> None:

@@ -1,5 +1,6 @@
 """Baseline periods, and the sessions approved for them."""
 
+import json
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -88,3 +89,11 @@ def _baseline(db: Database, row: dict[str, Any]) -> Baseline:
         reason=row["reason"],
         approved_by=row["approved_by"],
     )
+
+
+def protected_batches(db: Database) -> set[int]:
+    """The batches whose images a baseline rests on."""
+    rows = list(db.query(_SELECT))
+    members = [each for row in rows for each in _baseline(db, row).session_ids]
+    query = "SELECT batch_id FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+    return {batch_id for (batch_id,) in db.execute(query, (json.dumps(members),))}

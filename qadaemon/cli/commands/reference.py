@@ -1,0 +1,42 @@
+"""``reference``."""
+
+import argparse
+
+from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows, when
+from qadaemon.cli.options import Commands, site_from
+
+
+def register(commands: Commands) -> None:
+    actions = add_actions(commands, "reference", "list, make or retire high-dose references")
+    add_action(actions, "list", "list the references", _list).add_argument("--scanner", metavar="NAME")
+    make = add_action(actions, "make", "make a stored session a reference", _make, reason=False)
+    retire = add_action(actions, "retire", "stop using a reference", _retire, reason=True)
+    for parser in (make, retire):
+        parser.add_argument("session", type=int, metavar="SESSION", help="its ID in `qadaemon sessions`")
+
+
+def _list(args: argparse.Namespace) -> None:
+    from qadaemon.service.references import list_references
+
+    site, rows = site_from(args), []
+    for reference in list_references(site, args.scanner):
+        each = reference.session
+        state = "retired" if reference.retired else f"outdated: {reference.outdated}" if reference.outdated else "in use"
+        acquired = when(each.acquired_at, site.config.zone(each.scanner))
+        rows.append((each.id, acquired, each.scanner, each.phantom, each.protocol.label, state))
+    header = ("Session", "Acquired", "Scanner", "Phantom", "Protocol", "State")
+    print_rows(header, rows, empty="There are no references.")
+
+
+def _make(args: argparse.Namespace) -> None:
+    from qadaemon.service.references import make_reference
+
+    make_reference(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
+    print(f"Session {args.session} is to be a reference. The daemon analyses it and the sessions that it serves.")
+
+
+def _retire(args: argparse.Namespace) -> None:
+    from qadaemon.service.references import retire_reference
+
+    retire_reference(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
+    print(f"Session {args.session} is retired as a reference.")
