@@ -3,7 +3,7 @@
 import argparse
 import getpass
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 from qadaemon.cli.options import Commands, add_site_options
 
@@ -12,7 +12,7 @@ def actor_of(args: argparse.Namespace) -> str:
     return str(args.by or getpass.getuser())
 
 
-def moment(text: str) -> datetime:
+def date_argument(text: str) -> datetime:
     """An argument's date, or date and time."""
     try:
         return datetime.fromisoformat(text)
@@ -20,23 +20,13 @@ def moment(text: str) -> datetime:
         raise argparse.ArgumentTypeError(f'"{text}" is no date: write 2026-03-02 or "2026-03-02 14:30"') from None
 
 
-def when(at: datetime | None, zone: tzinfo) -> str:
-    return f"{at.astimezone(zone):%Y-%m-%d %H:%M}" if at else ""
-
-
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
-    """Print a table, or a sentence if it has no rows. A cell is text, never markup or a terminal command."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """Print a table, or a sentence if it has no rows."""
+    from qadaemon.cli.terminal import print_blocks
+    from qadaemon.reporting.blocks import Table, Text
 
-    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("".join(each if each.isprintable() else " " for each in str(cell))) for cell in row))
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # A row is one line, for grep.
-    console.print(table if table.row_count else empty)
+    cells = [[str(cell) for cell in row] for row in rows]
+    print_blocks([Table(header, cells) if cells else Text(empty)])
 
 
 def add_actions(commands: Commands, name: str, summary: str) -> Commands:

@@ -61,7 +61,7 @@ def find_drift(charts: Sequence[Chart]) -> list[Drift | None]:
         # A session with a wider interval than usual counts for less.
         weight[-len(values) :] = chart.sd / np.sqrt(chart.sd**2 + (errors**2 - chart.level.typical_error**2).clip(0))
     floors = np.array([chart.floor / chart.sd for chart in charts])
-    signs = _signs(shifts, weights, floors, np.array([chart.threshold for chart in charts]))
+    signs = drift_signs(shifts, weights, floors, np.array([chart.threshold for chart in charts]))
     return [
         _describe(chart, sign * (row * weight)[-len(chart.samples) :])
         if sign and chart.policy.drift in ("both", "up" if sign > 0 else "down")
@@ -70,7 +70,7 @@ def find_drift(charts: Sequence[Chart]) -> list[Drift | None]:
     ]
 
 
-def _signs(shifts: Floats, weights: Floats, floors: Floats, thresholds: Floats) -> Ints:
+def drift_signs(shifts: Floats, weights: Floats, floors: Floats, thresholds: Floats) -> Ints:
     """+1, −1 or 0 for each trend: whether it is drifting up, down or not at its last session.
 
     ``shifts`` and ``weights`` are shaped (trend, session); all but the weights are in SD. With z the clipped

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from qadaemon.cli.listing import actor_of, add_action, print_rows, when
+from qadaemon.cli.listing import actor_of, add_action, print_rows
 from qadaemon.cli.options import Commands, site_from
 from qadaemon.errors import ConfigError
 
@@ -39,6 +39,7 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _list(site: "Site", args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.reporting.records import alert_record
     from qadaemon.service.alerting import list_alerts
 
@@ -47,7 +48,7 @@ def _list(site: "Site", args: argparse.Namespace) -> None:
         print(json.dumps({"alerts": [alert_record(alert, zone=zone) for alert, zone in alerts]}, indent=1))
         return
     rows = (
-        (a.id, a.state, a.severity, a.kind, a.scanner or "", when(a.first_session_at or a.raised_at, zone), a.message)
+        (a.id, a.state, a.severity, a.kind, a.scanner or "", moment(a.first_session_at or a.raised_at, zone), a.message)
         for a, zone in alerts
     )
     print_rows(("ID", "State", "Level", "Kind", "Scanner", "Raised", "Message"), rows, empty="There are no alerts.")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, moment, print_rows, when
+from qadaemon.cli.listing import actor_of, add_action, add_actions, date_argument, print_rows
 from qadaemon.cli.options import Commands, site_from
 
 
@@ -11,7 +11,7 @@ def register(commands: Commands) -> None:
     add_action(actions, "list", "list the baselines", _list).add_argument("--scanner", metavar="NAME")
     start = add_action(actions, "start", "start new baselines for a scanner", _start, reason=True)
     start.add_argument("scanner", metavar="SCANNER")
-    start.add_argument("--at", type=moment, metavar="DATE", help="from when (default: now)")
+    start.add_argument("--at", type=date_argument, metavar="DATE", help="from when (default: now)")
     start.add_argument("--setup", type=int, metavar="ID", help="for this phantom and protocol only")
     approve = add_action(actions, "approve", "fix a baseline on its sessions, or on others", _approve, reason=False)
     approve.add_argument("baseline", type=int, metavar="BASELINE")
@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
 
 
 def _list(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.baselines import baselines
     from qadaemon.service.fleet import scanners
     from qadaemon.service.trends import setups
@@ -34,7 +35,7 @@ def _list(args: argparse.Namespace) -> None:
     for setup in (each for name in ([args.scanner] if args.scanner else scanners(site)) for each in setups(site, name)):
         zone, what = site.config.zone(setup.scanner), (setup.id, setup.scanner, setup.phantom, setup.protocol.label)
         rows += [
-            (each.id, *what, when(each.starts_at, zone), when(each.ends_at, zone), each.state, len(each.session_ids))
+            (each.id, *what, moment(each.starts_at, zone), moment(each.ends_at, zone), each.state, len(each.session_ids))
             for each in baselines(site, setup.id)
         ]
     header = ("ID", "Setup", "Scanner", "Phantom", "Protocol", "From", "Until", "State", "Sessions")

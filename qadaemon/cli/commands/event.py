@@ -2,7 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, moment, print_rows, when
+from qadaemon.cli.listing import actor_of, add_action, add_actions, date_argument, print_rows
 from qadaemon.cli.options import Commands, site_from
 
 _KINDS = "tube, detector, software, calibration, service or out-of-service"
@@ -17,20 +17,21 @@ def register(commands: Commands) -> None:
         parser.add_argument("scanner", metavar="SCANNER")
     add.add_argument("kind", metavar="KIND", help=_KINDS)
     for parser in (add, end):
-        parser.add_argument("--at", type=moment, metavar="DATE", help="when (default: now)")
-    add.add_argument("--until", type=moment, metavar="DATE", help="the end of an out-of-service period")
+        parser.add_argument("--at", type=date_argument, metavar="DATE", help="when (default: now)")
+    add.add_argument("--until", type=date_argument, metavar="DATE", help="the end of an out-of-service period")
     add.add_argument("--new-baselines", action="store_true", help="start the scanner's baselines anew from the event")
     withdraw = add_action(actions, "withdraw", "take back an event recorded by mistake", _withdraw, reason=True)
     withdraw.add_argument("event", type=int, metavar="EVENT")
 
 
 def _list(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.events import list_events
 
     site = site_from(args)
     zone = site.config.zone(args.scanner)
     rows = (
-        (each.id or "", each.kind, when(each.at, zone), when(each.until, zone), each.actor, each.text)
+        (each.id or "", each.kind, moment(each.at, zone), moment(each.until, zone), each.actor, each.text)
         for each in list_events(site, args.scanner)
     )
     print_rows(("ID", "Kind", "When", "Until", "Who", "What"), rows, empty="There are no events.")

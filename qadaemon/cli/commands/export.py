@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from qadaemon.cli.listing import add_action, moment
+from qadaemon.cli.listing import add_action, date_argument
 from qadaemon.cli.options import Commands, site_from
 
 
@@ -13,8 +13,8 @@ def register(commands: Commands) -> None:
     form.add_argument("--json", action="store_true", help="one entry a session")
     form.add_argument("--csv", action="store_true", help="one row a measurement")
     parser.add_argument("--scanner", metavar="NAME", help="only this scanner's sessions")
-    parser.add_argument("--since", type=moment, metavar="DATE", help="acquired from this time")
-    parser.add_argument("--until", type=moment, metavar="DATE", help="acquired before this time")
+    parser.add_argument("--since", type=date_argument, metavar="DATE", help="acquired from this time")
+    parser.add_argument("--until", type=date_argument, metavar="DATE", help="acquired before this time")
 
 
 def _run(args: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows, when
+from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows
 from qadaemon.cli.options import Commands, site_from
 
 
@@ -16,13 +16,14 @@ def register(commands: Commands) -> None:
 
 
 def _list(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.references import list_references
 
     site, rows = site_from(args), []
     for reference in list_references(site, args.scanner):
         each = reference.session
         state = "retired" if reference.retired else f"outdated: {reference.outdated}" if reference.outdated else "in use"
-        acquired = when(each.acquired_at, site.config.zone(each.scanner))
+        acquired = moment(each.acquired_at, site.config.zone(each.scanner))
         rows.append((each.id, acquired, each.scanner, each.phantom, each.protocol.label, state))
     header = ("Session", "Acquired", "Scanner", "Phantom", "Protocol", "State")
     print_rows(header, rows, empty="There are no references.")

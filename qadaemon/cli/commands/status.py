@@ -2,7 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import add_action, print_rows, when
+from qadaemon.cli.listing import add_action, print_rows
 from qadaemon.cli.options import Commands, site_from
 
 
@@ -17,6 +17,7 @@ def register(commands: Commands) -> None:
 
 
 def _status(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.fleet import fleet
 
     site = site_from(args)
@@ -25,29 +26,31 @@ def _status(args: argparse.Namespace) -> None:
         print("The daemon is NOT RUNNING: no scan is being received or judged.")
     rows = []
     for each in found.scanners:
-        last = when(each.last_session and each.last_session.acquired_at, site.config.zone(each.identity))
+        last = moment(each.last_session and each.last_session.acquired_at, site.config.zone(each.identity))
         rows.append((each.scanner, each.standing, each.answer, last, len(each.alerts), each.identity))
     header = ("Scanner", "State", "Today", "Last session", "Live alerts", "Identity")
     print_rows(header, rows, empty="No scanner has sent images yet.")
 
 
 def _sessions(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.results import list_sessions
 
     site = site_from(args)
     rows = (
-        (s.id, when(s.acquired_at, site.config.zone(s.scanner)), s.scanner, s.phantom or "", s.protocol.label, s.verdict)
+        (s.id, moment(s.acquired_at, site.config.zone(s.scanner)), s.scanner, s.phantom or "", s.protocol.label, s.verdict)
         for s in list_sessions(site, scanner=args.scanner, limit=args.limit)
     )
     print_rows(("ID", "Acquired", "Scanner", "Phantom", "Protocol", "Verdict"), rows, empty="There are no sessions.")
 
 
 def _audit(args: argparse.Namespace) -> None:
+    from qadaemon.reporting.words import moment
     from qadaemon.service.review import audit_trail
 
     site = site_from(args)
     rows = (
-        (when(each.at, site.config.zone()), each.actor, each.action, each.subject, each.scanner or "", each.reason)
+        (moment(each.at, site.config.zone()), each.actor, each.action, each.subject, each.scanner or "", each.reason)
         for each in audit_trail(site, scanner=args.scanner, limit=args.limit)
     )
     print_rows(("When", "Who", "Action", "Subject", "Scanner", "Why"), rows, empty="Nobody has changed anything.")
