@@ -21,8 +21,5 @@ def circle(section: Section, label: str, centres_mm: Floats, diameter_mm: float)
 
 def target_in(scene: Scene, section: Section, target: str) -> str:
     """A target's name. In a stepped phantom, all but the main size add their diameter, as in ``air@160mm``."""
-    sizes_mm = (scene.phantom.diameter_mm, *scene.phantom.other_diameters_mm)
-    if len(sizes_mm) == 1 or section.diameter_mm is None:
-        return target
-    misfits_mm = np.abs(np.array(sizes_mm) - section.diameter_mm)
-    return f"{target}@{sizes_mm[misfits_mm.argmin()]:g}mm" if misfits_mm.argmin() else target
+    size_mm = scene.phantom.nearest_size_mm(section.diameter_mm)
+    return target if size_mm == scene.phantom.diameter_mm else f"{target}@{size_mm:g}mm"

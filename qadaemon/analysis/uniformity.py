@@ -112,7 +112,7 @@ def _radius_mm(section: Section) -> float:
 
 def _central_roi_mm(section: Section) -> float:
     """Wider where a rod runs along the axis, so that the ring round it still has the usual area."""
-    central_mm = [insert.diameter_mm + 14 for insert in section.module.inserts if insert.radius_mm == 0]
+    central_mm = [pin.diameter_mm + 14 for pin in section.module.pins if pin.radius_mm == 0]
     return float(np.hypot(_ROI_MM, max(central_mm, default=0)))
 
 

@@ -6,7 +6,10 @@ The *phantom frame* has its origin on the phantom's axis, and the image frame's 
 import math
 from typing import Annotated, TypeAlias
 
+import numpy as np
 from msgspec import Meta, Struct
+
+from qadaemon.model.arrays import Floats
 
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=80)]
 Size: TypeAlias = Annotated[float, Meta(gt=0, le=1000)]
@@ -87,9 +90,24 @@ class Directed(Placed, frozen=True, kw_only=True):
     width_mm: Size
     """Its size across that direction."""
 
+    def points_mm(self, along_mm: Floats, across_mm: Floats) -> Floats:
+        """The phantom-frame lattice (along, across, 2) at these distances from its centre."""
+        offsets_mm = np.stack(np.broadcast_arrays(along_mm[:, None], across_mm), axis=-1)
+        points_mm: Floats = np.array(self.xy_mm) + offsets_mm @ self._axes
+        return points_mm
+
+    def own_from_phantom(self, points_mm: Floats) -> Floats:
+        """(along, across) of phantom-frame points; both shaped (..., 2)."""
+        own_mm: Floats = (points_mm - np.array(self.xy_mm)) @ self._axes.T
+        return own_mm
+
+    @property
+    def _axes(self) -> Floats:
+        return np.array([_xy_mm(1, self.direction_deg), _xy_mm(1, self.direction_deg + 90)])
+
 
 class Block(Directed, frozen=True, kw_only=True):
-    """A rectangular solid, in which the module's other objects may lie."""
+    """A rectangular solid, in which the module's other objects may lie. Blocks do not overlap."""
 
     length_mm: Size
     hu: Hu
@@ -147,7 +165,17 @@ class Module(Definition, frozen=True, kw_only=True):
     beads: tuple[Bead, ...] = ()
     blocks: tuple[Block, ...] = ()
     bars: tuple[Bars, ...] = ()
+    bars_depth_mm: Size | None = None
+    """How far the bars reach along z, where that is less than the module's length."""
     ramps: tuple[Ramp, ...] = ()
+
+    def surround_hu(self, xy_mm: tuple[float, float]) -> float:
+        """The material in which an object at this place lies: a block's, else the background."""
+        for block in self.blocks:
+            along_mm, across_mm = np.abs(block.own_from_phantom(np.array(xy_mm)))
+            if along_mm < block.length_mm / 2 and across_mm < block.width_mm / 2:
+                return block.hu
+        return self.background_hu
 
 
 class Phantom(Definition, frozen=True, kw_only=True):
@@ -162,6 +190,12 @@ class Phantom(Definition, frozen=True, kw_only=True):
     other_diameters_mm: tuple[Size, ...] = ()
     """Further sizes in which a stepped phantom repeats its modules."""
     modules: Annotated[tuple[Module, ...], Meta(min_length=1, max_length=30)]
+
+    def nearest_size_mm(self, diameter_mm: float | None) -> float | None:
+        """Which of its sizes a measured outline is; the main one when no outline is in view."""
+        if self.diameter_mm is None or diameter_mm is None:
+            return self.diameter_mm
+        return min((self.diameter_mm, *self.other_diameters_mm), key=lambda size_mm: abs(size_mm - diameter_mm))
 
 
 def _xy_mm(radius_mm: float, angle_deg: float) -> tuple[float, float]:

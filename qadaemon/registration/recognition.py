@@ -10,6 +10,7 @@ from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
 from qadaemon.registration.cylinder import check_water, cylinder_slices
+from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey, survey_scan
 
@@ -61,6 +62,9 @@ def _recognise_group(
 def _identify(
     survey: Survey, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
 ) -> list[Recognition]:
+    named = [phantom for phantom in phantoms.values() if phantom_id in (None, phantom.id, phantom.family)]
+    if scene := identify_modules(survey, [phantom for phantom in named if is_modular(phantom)]):
+        return [_of_scene(scene)]
     slices = cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
     if phantom_id != WATER:

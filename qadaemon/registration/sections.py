@@ -19,9 +19,9 @@ _SPECK_HU = 75.0
 """Above the contrast of any low-contrast rod."""
 
 
-def axis_mm(survey: Survey, slices: Ints) -> Floats:
-    """The centre of the outline in these slices, (slice, 2), from a straight line through them; else zeros."""
-    edged = slices[survey.edged[slices]]
+def axis_mm(survey: Survey, slices: Ints, through: Ints) -> Floats:
+    """Where a straight line ``through`` some slices' outlines crosses ``slices``: (slice, 2). Zero without any."""
+    edged = through[survey.edged[through]]
     if not edged.size:
         return np.zeros((len(slices), 2))
     z_mm, centres_mm = survey.z_mm[edged] - survey.z_mm[edged].mean(), survey.circles_mm[edged, :2]
@@ -56,7 +56,7 @@ def wall_mm(survey: Survey, slices: Ints) -> float:
 
 def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None = None) -> Section:
     """The section of these slices. Without a pose it is centred on their outline, or on the image."""
-    grid, centres_mm = survey.session.grid, axis_mm(survey, slices)
+    grid, centres_mm = survey.session.grid, axis_mm(survey, slices, slices)
     x_mm, y_mm = centres_mm.mean(axis=0)
     pose = pose or Pose(x_mm=float(x_mm), y_mm=float(y_mm))
     centres_mm = centres_mm + np.array([pose.x_mm - x_mm, pose.y_mm - y_mm])
@@ -102,8 +102,8 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
 
     centre_mm = np.array([pose.x_mm, pose.y_mm])
     usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
-    for insert in module.inserts:
-        usable &= ~within(pose.image_from_phantom(np.array(insert.xy_mm)), insert.diameter_mm / 2 + clearance_mm)
+    for disc in (*module.inserts, *module.pins):
+        usable &= ~within(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
     coarse_inside = survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < radius_mm - clearance_mm - 1)
     if (foreign := _foreign(survey, slices, coarse_inside)).any():
         rows, columns = (

@@ -1,0 +1,194 @@
+"""Tries every defined phantom on a survey, module by module, and answers with a model or with a family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from qadaemon.model.arrays import Ints, Mask
+from qadaemon.model.phantom import Module, Phantom
+from qadaemon.model.pose import Pose
+from qadaemon.model.scene import Scene
+from qadaemon.registration.cylinder import commonest, inner_slices
+from qadaemon.registration.landmarks import Finder
+from qadaemon.registration.layout import Layout, fit_layout
+from qadaemon.registration.quiet import level_runs, posed_rods, quiet_slices, sight
+from qadaemon.registration.sections import cut_section
+from qadaemon.registration.survey import Survey
+from qadaemon.registration.template import Sighting, landmarks
+
+_SIZE_TOLERANCE = 0.04
+_MARGIN_MM = 2.5
+"""Kept from the faces of a module that is placed by its neighbours alone."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class _Candidate:
+    phantom: Phantom
+    sightings: tuple[Sighting, ...]
+    certain: int
+    """How many of its modules were seen beyond doubt."""
+    contradictions: int
+
+
+def is_modular(phantom: Phantom) -> bool:
+    """Whether a phantom has more to show than faint rods in a plain cylinder."""
+    return any(landmarks(module) or module.pins or module.beads or module.core_mm for module in phantom.modules)
+
+
+def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | None:
+    """The scene of the phantom that explains the most modules, if any is seen."""
+    finder = Finder(survey, list(dict.fromkeys(m for phantom in phantoms for m in phantom.modules if landmarks(m))))
+    search = _Search(survey, finder)
+    candidates = [candidate for phantom in phantoms if (candidate := search.candidate(phantom)).sightings]
+    if not candidates:
+        return None
+    best = max(candidates, key=lambda c: (c.certain, sum(sighting.likeness for sighting in c.sightings)))
+    family = best.phantom.family or best.phantom.id
+    rivals = [c for c in candidates if c.certain == best.certain and (c.phantom.family or c.phantom.id) == family]
+    # Where no model's layout fits, as when modules are put back in another order, none is preferred.
+    rivals = [candidate for candidate in rivals if not candidate.contradictions] or rivals
+    rivals.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90)
+    phantom, sightings = (rivals[0].phantom, rivals[0].sightings) if len(rivals) == 1 else _shared(rivals, family)
+    sections = tuple(
+        cut_section(survey, sighting.slices, _named(phantom, survey, sighting), sighting.pose) for sighting in sightings
+    )
+    return Scene(session=survey.session, phantom=phantom, sections=sections) if sections else None
+
+
+def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[Sighting, ...]]:
+    """The modules that every rival finds in the same slices."""
+    first, shared = rivals[0], []
+    for sighting in first.sightings:
+        slices = sighting.slices
+        for rival in rivals[1:]:
+            same = [other.slices for other in rival.sightings if other.module.name == sighting.module.name]
+            slices = np.intersect1d(slices, same[0]) if same else slices[:0]
+        if slices.size:
+            shared.append(replace(sighting, slices=slices))
+    names = {sighting.module.name for sighting in shared}
+    names |= set.intersection(*({module.name for module in rival.phantom.modules} for rival in rivals))
+    models = " or ".join(sorted(rival.phantom.name for rival in rivals))
+    modules = tuple(module for module in first.phantom.modules if module.name in names)
+    return structs.replace(first.phantom, id=family, name=models, modules=modules), tuple(shared)
+
+
+def _named(phantom: Phantom, survey: Survey, sighting: Sighting) -> Module:
+    """A stepped phantom repeats its modules, so each takes its size into its name."""
+    radii_mm = survey.circles_mm[sighting.slices[survey.edged[sighting.slices]], 2]
+    if not (phantom.other_diameters_mm and radii_mm.size):
+        return sighting.module
+    size_mm = phantom.nearest_size_mm(2 * float(np.median(radii_mm)))
+    return structs.replace(sighting.module, name=f"{sighting.module.name}, {size_mm:g} mm")
+
+
+class _Search:
+    """Looks for one phantom after another in a survey, sharing the work that they have in common."""
+
+    def __init__(self, survey: Survey, finder: Finder) -> None:
+        self._survey, self._finder = survey, finder
+        self._quiet: dict[float, Mask] = {}
+        self._sightings: dict[tuple[Module, bytes], Sighting | None] = {}
+
+    def candidate(self, phantom: Phantom) -> _Candidate:
+        sizes = [self._of_size(phantom, among) for among in self._sizes(phantom) if among.any()]
+        return _Candidate(
+            phantom=phantom,
+            sightings=tuple(sighting for size in sizes for sighting in size.sightings),
+            certain=sum(size.certain for size in sizes),
+            contradictions=sum(size.contradictions for size in sizes),
+        )
+
+    def _sizes(self, phantom: Phantom) -> list[Mask]:
+        """The slices of each size of a stepped phantom, without its tapers."""
+        survey = self._survey
+        if not (phantom.other_diameters_mm and phantom.diameter_mm and survey.edged.any()):
+            return [survey.solid]
+        sizes, diameters_mm = [], np.nan_to_num(2 * survey.circles_mm[:, 2])
+        for size_mm in (phantom.diameter_mm, *phantom.other_diameters_mm):
+            if (near := survey.solid & (np.abs(diameters_mm - size_mm) < 3)).any():
+                sizes.append(near & (np.abs(diameters_mm - commonest(diameters_mm[near], 0.3)) < 0.8))
+        return sizes
+
+    def _of_size(self, phantom: Phantom, among: Mask) -> _Candidate:
+        found: list[Sighting] = []
+        # Inserts leave no doubt about the roll, so their modules go first and settle it for the others.
+        for module in sorted(filter(landmarks, phantom.modules), key=lambda module: not module.inserts):
+            if sighting := self._finder.find(module, among, found[0].pose if found else None):
+                found.append(sighting)
+        quiet = [module for module in phantom.modules if not landmarks(module)]
+        fits = {module.name: self._fits(phantom, module, among, found) for module in phantom.modules}
+        sighted = [s for module in quiet if (s := self._sight(phantom, module, fits[module.name], bool(found)))]
+        certain = found + [sighting for sighting in sighted if sighting.likeness]
+        layout = fit_layout(self._survey, phantom.modules, certain or sighted, fits)
+        if found or sighted:
+            hint = next((sighting.pose for sighting in found), None)
+            for module in sorted(quiet, key=lambda module: module.uniform):
+                own = next((sighting for sighting in sighted if sighting.module is module), None)
+                slices = self._slices_of(module, own, layout, fits[module.name], found)
+                if slices.size and (module.rods or module.uniform):
+                    found.append(self._posed(module, slices, own, hint))
+        return _Candidate(
+            phantom=phantom, sightings=tuple(found), certain=len(certain), contradictions=layout.contradictions
+        )
+
+    def _fits(self, phantom: Phantom, module: Module, among: Mask, found: Sequence[Sighting]) -> Mask:
+        """The slices that could lie in this module."""
+        survey, fits = self._survey, np.zeros_like(among)
+        if not landmarks(module) or module.bars_depth_mm:
+            # Cone-beam CT can be far off calibration, in all modules alike.
+            offset_hu = (
+                np.median(survey.level_hu[found[0].slices]) - found[0].module.surround_hu((0, 0)) if found else 0
+            )
+            error_hu = survey.level_hu - module.background_hu - (offset_hu if abs(offset_hu) > 70 else 0)
+            fits = among & (np.abs(error_hu) < 25 + abs(module.background_hu) * (0.5 if landmarks(module) else 0.28))
+            if fits.any() and not survey.plain[fits].all():
+                radius_mm = (module.core_mm or phantom.diameter_mm or np.inf) / 2
+                if radius_mm not in self._quiet:
+                    self._quiet[radius_mm] = quiet_slices(survey, self._finder.centres_mm, radius_mm)
+                fits &= self._quiet[radius_mm]
+        for sighting in found:
+            fits[sighting.touched] = sighting.module is module
+        return fits
+
+    def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
+        """A quiet module says little, so by itself it counts only in an outline of the right size."""
+        survey = self._survey
+        if not anchored:
+            sizes_mm = np.array([phantom.diameter_mm or np.nan, *phantom.other_diameters_mm])
+            fits = fits & (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
+        key = (module, fits.tobytes())
+        if key not in self._sightings:
+            self._sightings[key] = sight(survey, self._finder.centres_mm, module, np.flatnonzero(fits))
+        sighting = self._sightings[key]
+        return sighting and replace(sighting, module=module)
+
+    def _slices_of(
+        self, module: Module, own: Sighting | None, layout: Layout, fits: Mask, found: Sequence[Sighting]
+    ) -> Ints:
+        """Where a quiet module is: where the layout puts it, unless it was seen elsewhere."""
+        survey, free = self._survey, fits.copy()
+        for sighting in found:
+            free[sighting.slices] = False
+        depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))
+        slices = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
+        if (own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size) or (not slices.size and own and layout.contradictions):
+            slices = own.slices
+        elif not slices.size and module.uniform and not module.pins:
+            # Out of its place it is known only as the one plain stretch of its material that no module claims.
+            claimed = [depth > -survey.thickness_mm for name, depth in layout.depth_mm.items() if name != module.name]
+            free &= survey.plain & (np.abs(survey.level_hu - module.background_hu) < 15)
+            slices = np.flatnonzero(free if layout.contradictions else free & ~np.any(claimed, axis=0))
+        if not slices.size:
+            return slices
+        level_hu = np.median(survey.level_hu[max(level_runs(survey, slices), key=len)])
+        return inner_slices(survey, slices[np.abs(survey.level_hu[slices] - level_hu) < 15])
+
+    def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
+        centres_mm = self._finder.centres_mm
+        x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
+        pose = replace(own.pose if own and own.pose else hint or Pose(), x_mm=x_mm, y_mm=y_mm)
+        if module.rods:
+            module, pose = posed_rods(self._survey, centres_mm, module, slices, hint)
+        return Sighting(module=module, slices=slices, touched=slices, pose=pose, likeness=own.likeness if own else 0)

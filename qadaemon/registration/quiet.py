@@ -1,0 +1,163 @@
+"""Finds the modules that hold no landmark: by their core, their faint rods, their beads or a rod on the axis."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.phantom import Module, Pin
+from qadaemon.model.pixels import centre_and_spread, sample
+from qadaemon.model.pose import Pose
+from qadaemon.registration import template
+from qadaemon.registration.survey import Survey, objects_in
+from qadaemon.registration.template import Sighting, turn_deg
+
+_OBJECT_HU = 80.0
+"""Above the shading of cone-beam CT."""
+_CLEAR_STEP_HU = 25.0
+_SEEN, _PRECISE = 5.5, 12.0
+"""Matched-filter signal-to-noise ratios: the first is not reached by chance at any roll; the second fixes the roll."""
+_ANGLES = 360
+
+
+def quiet_slices(survey: Survey, centres_mm: Floats, radius_mm: float) -> Mask:
+    """The slices with no object within this radius."""
+    quiet = survey.plain.copy()
+    for at in np.flatnonzero(survey.solid & ~survey.plain):
+        inside = survey.interior(at) & (survey.grid.radii_mm(*centres_mm[at]) < radius_mm - 4)
+        if inside.any():
+            departure_hu = survey.coarse_hu[at] - survey.level_hu[at]
+            marked = inside & (np.abs(departure_hu) > max(_OBJECT_HU, 4 * survey.noise_hu[at]))
+            bright, dark = marked & (departure_hu > 0), marked & (departure_hu < 0)
+            quiet[at] = bright.sum() < 25 and not objects_in(bright).any() and dark.sum() < 70
+    return quiet
+
+
+def sight(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
+    """The module, if some of these quiet slices show it by themselves. It is beyond doubt when it has a likeness."""
+    if not slices.size:
+        return None
+    if len(module.beads) > 1 and (sighting := _by_beads(survey, centres_mm, module, slices)):
+        return sighting
+    if pin := next((pin for pin in module.pins if pin.radius_mm == 0), None):
+        return _by_axial_rod(survey, centres_mm, module, slices, pin)
+    if module.core_mm and module.rods and abs(module.background_hu - module.housing_hu) > _CLEAR_STEP_HU:
+        return _by_core(survey, centres_mm, module, slices)
+    return None
+
+
+def posed_rods(
+    survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None
+) -> tuple[Module, Pose]:
+    """The pose of a module's rods, and the module with those rods whose places are certain.
+
+    Rods too faint to speak for themselves are taken to lie as the phantom's other modules do.
+    """
+    snr, rolls_deg = _rod_snr(survey, centres_mm, module, slices), np.arange(_ANGLES) * 360 / _ANGLES
+    x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
+
+    def best(scores: Floats) -> Pose:
+        hand, roll = np.unravel_index(scores.argmax(), scores.shape)
+        before, peak, after = snr[hand, np.arange(roll - 1, roll + 2) % _ANGLES]
+        fraction = np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-9), -1, 1)
+        roll_deg = float(turn_deg(0, (roll + fraction) * 360 / _ANGLES))
+        return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
+
+    if hint:
+        near = snr * (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) * (np.arange(2) == hint.mirrored)[:, None]
+        if snr.max() < _SEEN or near.max() > 0.8 * snr.max():
+            return module, best(near) if near.max() > _PRECISE else replace(hint, x_mm=x_mm, y_mm=y_mm)
+    if snr.max() < _SEEN:
+        return structs.replace(module, rods=()), Pose(x_mm=x_mm, y_mm=y_mm)
+    pose = best(snr)
+    others = snr * (np.arange(2) != pose.mirrored)[:, None]
+    if snr.max() ** 2 - others.max() ** 2 > 12:
+        return module, pose
+    places_mm = np.array([rod.xy_mm or (0, 0) for rod in module.rods])
+    apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - best(others).image_from_phantom(places_mm), axis=1)
+    return structs.replace(
+        module, rods=tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3)
+    ), pose
+
+
+def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
+    """The matched filter of the whole layout in the mean slice, in standard errors: (hand, roll)."""
+    rods = [
+        Pin(radius_mm=rod.radius_mm, angle_deg=rod.angle_deg, diameter_mm=rod.diameter_mm, hu=rod.contrast_hu)
+        for rod in module.rods
+        if rod.radius_mm is not None and rod.angle_deg is not None
+    ]
+    if not rods:
+        return np.zeros((2, _ANGLES))
+    inner_mm, outer_mm = (
+        f(rod.radius_mm + sign * rod.diameter_mm / 2 for rod in rods) for f, sign in ((min, -1), (max, 1))
+    )
+    radii_mm = np.arange(max(inner_mm, 2), outer_mm + 2, 2.0)
+    points_mm = template.polar_points_mm(radii_mm, _ANGLES)
+    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), centres_mm[slices].mean(axis=0)
+    seen = template.in_view(survey, centre_mm + points_mm)
+    spectra = template.ring_spectra(sample(mean_hu, survey.grid, centre_mm + points_mm), seen)[1]
+    shapes = np.fft.rfft(template.both_hands(sum(rod.hu * template.cover(rod, points_mm, 0.8) for rod in rods)))
+    shapes[..., :4] = 0  # Shading across the phantom is as strong as the rods.
+    pixels = radii_mm[:, None] * (2 * np.pi / _ANGLES) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
+    values_hu = mean_hu[survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < outer_mm)]
+    noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
+    energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()
+    snr: Floats = template.correlation(spectra[None], shapes * pixels)[0] / (noise_hu * np.sqrt(energy))
+    return snr
+
+
+def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
+    """Slices with the core's step at its radius. Several modules may share it, so the rods choose among them."""
+    radii_mm = (module.core_mm or 0) / 2 + np.array([-3.0, 3.0])
+    rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 120))
+    both = seen.all(axis=1)
+    steps_hu = ((rings_hu[:, 0] - rings_hu[:, 1]) * both).sum(axis=1) / np.maximum(both.sum(axis=1), 30)
+    slices = slices[np.abs(np.log((steps_hu / (module.background_hu - module.housing_hu)).clip(1e-3))) < np.log(2.2)]
+    if not slices.size:
+        return None
+    runs = level_runs(survey, slices)
+    snrs = [float(_rod_snr(survey, centres_mm, module, run).max()) for run in runs]
+    if max(snrs) > _SEEN:
+        run = runs[int(np.argmax(snrs))]
+        return Sighting(module=module, slices=run, touched=run, likeness=0.5)
+    run = max(runs, key=len)
+    return Sighting(module=module, slices=run, touched=run)
+
+
+def level_runs(survey: Survey, slices: Ints) -> list[Ints]:
+    """Split slices, in order of z, wherever the material changes or other slices come between."""
+    order = slices[np.argsort(survey.z_mm[slices], kind="stable")]
+    tolerance_hu = 3 + 0.15 * np.median(survey.noise_hu[slices])
+    rank = np.unique(survey.z_mm, return_inverse=True)[1][order]
+    breaks = (np.abs(np.diff(survey.level_hu[order])) > tolerance_hu) | (np.diff(rank) > len(np.unique(survey.scan)))
+    return [np.sort(run) for run in np.split(order, np.flatnonzero(breaks) + 1)]
+
+
+def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pin: Pin) -> Sighting | None:
+    radii_mm = pin.diameter_mm * np.array([0.15, 0.3, 0.9, 1.1])
+    rings_hu = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 12))[0].mean(axis=(0, 2))
+    share = (rings_hu[:2].mean() - rings_hu[2:].mean()) / (pin.hu - module.background_hu or np.inf)
+    return Sighting(module=module, slices=slices, touched=slices, likeness=0.5) if 0.4 < share < 2.5 else None
+
+
+def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
+    """The slice and roll at which every bead's place stands out, from its ring and along its radius."""
+    radii_mm = np.array([bead.radius_mm for bead in module.beads])[:, None] + np.array([0.0, -5.0, 5.0])
+    rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm.ravel(), _ANGLES))
+    rings_hu = template.ring_spectra(rings_hu, seen)[0].reshape(len(slices), -1, 3, _ANGLES)
+    spread_hu = 1.25 * np.abs(rings_hu).mean(axis=(2, 3))[..., None] + 0.05
+    # A streak raises the points further in and out as well.
+    snr = rings_hu[:, :, 0] / spread_hu * (rings_hu[:, :, 1:].max(axis=2) < rings_hu[:, :, 0] / 2)
+    snr = np.maximum.reduce([np.roll(snr, turn, axis=-1) for turn in (-1, 0, 1)])
+    angles = [round(bead.angle_deg * _ANGLES / 360) for bead in module.beads]
+    joint = np.min([np.roll(snr[:, k], -angle, axis=-1) for k, angle in enumerate(angles)], axis=0)
+    if joint.max() < 4.5:
+        return None
+    at, roll = np.unravel_index(joint.argmax(), joint.shape)
+    run = next(run for run in level_runs(survey, slices) if slices[at] in run)
+    run = run[np.abs(survey.z_mm[run] - survey.z_mm[slices[at]]) <= max((module.length_mm or 0) / 2 - 4, 0)]
+    x_mm, y_mm = centres_mm[run].mean(axis=0).tolist()
+    pose = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=float(turn_deg(0, roll * 360 / _ANGLES)))
+    return Sighting(module=module, slices=run, touched=slices[[at]], pose=pose, likeness=0.5)
