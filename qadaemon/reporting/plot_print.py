@@ -7,7 +7,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from qadaemon.reporting.plot import Band, Event, Line, Plot, Points
 from qadaemon.reporting.style import RULE, TEXT
@@ -47,6 +49,10 @@ def plot_svg(plot: Plot, *, width_mm: float, height_mm: float) -> str:
         handles.pop("", None)
         if plot.y_range:
             axes.set_ylim(plot.y_range)
+        if isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
+            axes.locator_params("x", nbins=6)
+        else:
+            axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
         # Fixed margins: an automatic layout draws everything twice.
         per_row = max(1, int((width_mm - 16) / (12 + 1.3 * max(map(len, handles), default=0))))
         legend_mm = 2 + 3.4 * -(-len(handles) // per_row)

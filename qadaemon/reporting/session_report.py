@@ -180,7 +180,9 @@ def _curve_layers(curves: Sequence[Curve], usual: Mapping[tuple[str, str, str], 
     if curves[0].kind == "roc":
         layers.append(Line(x=(0.0, 1.0), y=(0.0, 1.0), colour=LOOKS["muted"].ink, faint=True))
     for curve, colour in zip(curves, SERIES, strict=False):
-        label = {"all": curve.method, "background": "This session"}.get(curve.target, curve.target.replace("_", " "))
+        label = {"all": curve.method, "background": "This session" if usual else ""}.get(
+            curve.target, curve.target.replace("_", " ")
+        )
         layers.append(Line(x=curve.x, y=curve.y, label=label, colour=colour))
     for curve, colour in zip(curves, SERIES, strict=False):
         if mean := usual.get((curve.kind, curve.target, curve.method)):
