@@ -12,7 +12,7 @@ from qadaemon.analysis.rod_survey import Survey, rod_section
 from qadaemon.analysis.signal_gain import signal_gains, why_withheld
 from qadaemon.metrics.channels import ROI_MM
 from qadaemon.metrics.pooled_observers import pooled_cslo
-from qadaemon.metrics.roc import auc_from, dprime_from, roc_curve
+from qadaemon.metrics.roc import Z95, auc_from, dprime_from, roc_curve
 from qadaemon.metrics.rod_ttf import gaussian_ttf
 from qadaemon.model.results import Curve, Findings, Measurement, Roi
 from qadaemon.model.scene import Scene
@@ -114,7 +114,9 @@ def _rod_ttf(survey: Survey, *, headline: bool) -> Findings:
     fit = survey.log_ttf50
     if isinstance(fit, str):
         return missing("ttf50", f"rod-fit: {fit}")
-    value, (low, high) = math.exp(fit.value), map(math.exp, fit.interval)
+    # The fit's error grows as the square root of TTF50, so the interval is symmetric on that scale.
+    value = math.exp(fit.value)
+    low, high = (value * (1 + sign * Z95 * fit.error / 2) ** 2 for sign in (-1, 1))
     measurement = Measurement(
         metric="ttf50", target=ALL, method="rod-fit", value=value, unit="1/mm", low=low, high=high, headline=headline
     )
