@@ -139,14 +139,20 @@ _LINKS = {
 def multiply(site: Site, times: int) -> None:
     """Copy every scanner under new names, which is far quicker than judging as many sessions."""
     with closing(sqlite3.connect(site.database)) as db, db:
-        last = {table: db.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0 for table in _LINKS if "id" in _LINKS[table]}
+        last = {
+            table: db.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0
+            for table in _LINKS
+            if "id" in _LINKS[table]
+        }
         for copy in range(1, times):
             for table, links in _LINKS.items():
                 changed = {column: f"{column} + {copy * last[target]}" for column, target in links.items()}
                 changed |= {"scanner": f"scanner || '-{copy}'", "batch_id": f"batch_id - {copy * last['sessions']}"}
                 columns = [changed.get(row[1], row[1]) for row in db.execute(f"PRAGMA table_info({table})")]
                 key, target = next(iter(links.items()))
-                db.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {table} WHERE {key} <= {last[target]}")
+                db.execute(
+                    f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {table} WHERE {key} <= {last[target]}"
+                )
 
 
 def main() -> None:

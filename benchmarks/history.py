@@ -68,7 +68,10 @@ def main() -> None:
     args = parser.parse_args()
     short, _ = timings(50, 100, args.trials)
     long, size = timings(50, 365 * args.years, args.trials)
-    rows = [(name, f"{short[name]:.3f}", f"{long[name]:.3f}", f"{long[name] / short[name]:.1f}", "under 1 s") for name in long]
+    rows = [
+        (name, f"{short[name]:.3f}", f"{long[name]:.3f}", f"{long[name] / short[name]:.1f}", "under 1 s")
+        for name in long
+    ]
     print_table(("50 scanners, 40 metrics", "100 days (s)", f"{args.years} years (s)", "Ratio", "Target"), rows)
     print(f"\nThe database takes {size / 1000:.1f} kB a session, without pictures.")
 

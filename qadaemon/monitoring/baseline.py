@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     error: float
     """The standard error that its interval implies; 0 where it has none."""
     flagged: bool = False
-    """Whether it was found drifting from the baseline of its own period."""
+    """Whether it was found failing or drifting under the baseline of its own period."""
 
 
 def state_after(sessions: int) -> Literal["forming", "firming", "frozen"]:
@@ -44,15 +44,17 @@ def standard_error(low: float | None, high: float | None) -> float:
 def automatic_level(first: Sequence[Sample]) -> Level | None:
     """The level of a baseline that forms by itself, given its period's samples, oldest first.
 
-    Beyond the first ten, a sample joins only when neither it nor the next three were found drifting: a change takes
-    a few sessions to confirm, and until then must not widen the very baseline that is to reveal it.
+    Among the first ten, flagged samples are left out unless they are the most: then the first one was the odd one.
+    Beyond those, a sample joins only when neither it nor the next three were flagged: a change takes a few sessions
+    to confirm, and until then must not widen the very baseline that is to reveal it.
     """
     later = [
         sample
         for index, sample in enumerate(first[: max(0, len(first) - _PROBATION)][:FROZEN])
         if index >= FORMED and not any(other.flagged for other in first[index : index + _PROBATION + 1])
     ]
-    members = [*first[:FORMED], *later]
+    sound = [sample for sample in first[:FORMED] if not sample.flagged]
+    members = [*(sound if 2 * len(sound) >= len(first[:FORMED]) else first[:FORMED]), *later]
     return _level(members, members) if members else None
 
 

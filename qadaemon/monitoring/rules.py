@@ -86,7 +86,13 @@ class Policy:
         if not self.from_thickness:
             return self
         low, high = (-math.inf, math.inf) if thickness_mm is None else (thickness_mm, thickness_mm)
-        return replace(self, fail_below=self.fail_below + low, fail_above=self.fail_above + high, warn_below=self.warn_below + low, warn_above=self.warn_above + high)
+        return replace(
+            self,
+            fail_below=self.fail_below + low,
+            fail_above=self.fail_above + high,
+            warn_below=self.warn_below + low,
+            warn_above=self.warn_above + high,
+        )
 
     def limits(self, centre: float | None, *, at_least: float = 0.0) -> Limits | None:
         """The bounds in force about this baseline, ``at_least`` so far from it; with None, the fixed ones alone.

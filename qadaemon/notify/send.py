@@ -1,14 +1,19 @@
 """Sends one message to one address."""
 
 import logging
+import warnings
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from qadaemon.model.judgement import Severity
 
 # These libraries quote addresses, tokens included, in what they log.
-for _name in ("apprise", "urllib3"):
-    logging.getLogger(_name).propagate = False
+logging.getLogger("apprise").disabled = True
+logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+
+# Apprise loads its plugins on first use, and one of them imports a module that Python 3.11 and 3.12 warn of.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    Apprise().add("json://")
 
 
 def is_usable(url: str) -> bool:

@@ -13,7 +13,8 @@ from qadaemon.store.database import Database
 
 _JOINED = "measurements m CROSS JOIN sessions s ON s.id = m.session_id"
 _COUNTED = "m.trended AND s.baseline_id IS NOT NULL AND s.excluded = ''"
-_SAMPLES = f"""SELECT session_id, m.acquired_at, value, low, high, drift_since IS NOT NULL AND s.baseline_id = ?
+_SAMPLES = f"""SELECT session_id, m.acquired_at, value, low, high,
+        (drift_since IS NOT NULL OR status = 'fail') AND s.baseline_id = ?
     FROM {_JOINED} WHERE trend_id = ? AND superseded_at IS NULL AND {_COUNTED}
     AND m.acquired_at >= ? AND m.acquired_at < ?"""
 
@@ -52,8 +53,9 @@ def add_checks(db: Database, setup_id: int, session_id: int, at: datetime, check
 
 
 def first_samples(db: Database, trend_id: int, baseline_id: int, span: tuple[float, float], count: int) -> list[Sample]:
-    """The first samples that count in a stretch of time."""
-    return _samples(db, f"{_SAMPLES} ORDER BY m.acquired_at LIMIT ?", (baseline_id, trend_id, *span, count))
+    """The first samples that count in a stretch of time. One that fails a fixed limit cannot found a baseline."""
+    query = f"{_SAMPLES} AND (status IS NOT 'fail' OR baseline IS NOT NULL) ORDER BY m.acquired_at LIMIT ?"
+    return _samples(db, query, (baseline_id, trend_id, *span, count))
 
 
 def last_samples(db: Database, trend_id: int, baseline_id: int, span: tuple[float, float], count: int) -> list[Sample]:

@@ -17,7 +17,9 @@ def samples(values, error=0.0):
 
 
 def drift(values, *, error=0.0, siblings=1, **policy):
-    return find_drift([Chart(samples=samples(values, error), level=UNIT, policy=Policy(**policy), siblings=siblings)])[0]
+    return find_drift([Chart(samples=samples(values, error), level=UNIT, policy=Policy(**policy), siblings=siblings)])[
+        0
+    ]
 
 
 @pytest.mark.parametrize("shift", [2.5, 3.0, -4.0])

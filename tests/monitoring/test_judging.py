@@ -72,7 +72,15 @@ def test_a_site_percentage_does_not_inherit_the_default_amount():
 
 
 def test_every_default_limit_names_its_source():
-    limiting = [rule for rule in RULES if any(getattr(rule, key) not in (None, float("inf")) for key in rule.__struct_fields__ if key.startswith(("warn_", "fail_")))]
+    limiting = [
+        rule
+        for rule in RULES
+        if any(
+            getattr(rule, key) not in (None, float("inf"))
+            for key in rule.__struct_fields__
+            if key.startswith(("warn_", "fail_"))
+        )
+    ]
     assert limiting
     assert all(any(mark in rule.source for mark in ("second-hand", "unverified", "qadaemon")) for rule in limiting)
 

@@ -51,7 +51,19 @@ def test_excluding_an_outlier_mends_the_baseline_and_can_be_undone(clinic):
     baselines.exclude_session(clinic.site, 1, actor=ACTOR, reason="Wrong phantom size")
     assert (trends.trends(clinic.site, 1)[0].periods[0].level.centre, clinic.alerts(live=True)) == (5, ())
     baselines.include_session(clinic.site, 1, actor=ACTOR, reason="It was right")
-    assert trends.trends(clinic.site, 1)[0].periods[0].level.centre == 7
+    assert trends.trends(clinic.site, 1)[0].periods[0].level.centre == 9
+
+
+@pytest.mark.parametrize(
+    ("history", "verdicts"),
+    [
+        ([{"water": 9}, {}], ["fail", "pass"]),
+        ([{}, {"noise": 9}, {}], ["pass", "fail", "pass"]),
+        ([{"noise": 9}, {"noise": 5}, {"noise": 5.1}, {}], ["pass", "fail", "fail", "pass"]),
+    ],
+)
+def test_one_bad_early_scan_does_not_condemn_the_good_ones(clinic, history, verdicts):
+    assert [clinic.record(result(day, **fields)).summary.verdict for day, fields in enumerate(history)] == verdicts
 
 
 def test_an_approved_acceptance_scan_stays_the_centre(clinic):
@@ -74,7 +86,9 @@ def test_the_baseline_curve_is_the_mean_of_the_other_sessions(clinic):
 
 def test_a_time_without_a_zone_is_the_scanners(tmp_path):
     clinic = Clinic(tmp_path, NAMED + 'time_zone = "Asia/Tokyo"\n')
-    events.record_event(clinic.site, "CT 1", "service", actor=ACTOR, text="PM", at=datetime.fromisoformat("2026-01-05 16:00"))
+    events.record_event(
+        clinic.site, "CT 1", "service", actor=ACTOR, text="PM", at=datetime.fromisoformat("2026-01-05 16:00")
+    )
     assert events.list_events(clinic.site, "Acme One 7")[0].at == on(0)
 
 
@@ -88,7 +102,11 @@ def test_a_time_without_a_zone_is_the_scanners(tmp_path):
         (lambda site: baselines.approve_baseline(site, 1, actor=ACTOR, session_ids=[3]), InputError, "another"),
         (lambda site: baselines.approve_baseline(site, 1, actor=ACTOR, session_ids=[]), InputError, "at least one"),
         (lambda site: baselines.start_baseline(site, "CT 9", actor=ACTOR, reason="x"), NotFoundError, '"CT 1"'),
-        (lambda site: baselines.start_baseline(site, "CT 1", actor=ACTOR, reason="x", at=on(9e4)), InputError, "future"),
+        (
+            lambda site: baselines.start_baseline(site, "CT 1", actor=ACTOR, reason="x", at=on(9e4)),
+            InputError,
+            "future",
+        ),
         (lambda site: events.record_event(site, "CT 1", "oil", actor=ACTOR, text="x"), InputError, "tube, detector"),
         (lambda site: events.return_to_service(site, "CT 1", actor=ACTOR), InputError, "not out of service"),
     ],

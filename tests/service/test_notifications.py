@@ -72,10 +72,8 @@ def test_an_email_arrives_once_and_header_text_stays_text(tmp_path, mail):
 
     [message] = mail.handler
     assert (message["Subject"], message["Bcc"]) == ("FAIL: Łódź Bcc: x@example.org, outside limits", None)
-    page = message.get_body(("html",)).get_content()
-    assert "<img" not in page
-    assert "&lt;img" in page
-    assert "/alerts?id=1" in message.get_body(("plain",)).get_content()
+    assert message.get_content_type() == "text/plain"
+    assert all(words in message.get_content() for words in ("<img src=x>", "/alerts?id=1"))
 
 
 def test_routes_choose_by_scanner_and_severity(tmp_path, hook):
@@ -99,7 +97,10 @@ def test_a_broken_route_is_retried_across_restarts_is_reported_and_leaks_no_secr
     clinic.record(result(water=9))
     for hour in range(4):
         deliver(open_site(tmp_path), NOW + timedelta(hours=hour))
-    assert [body["title"] for _, body in hook.received] == ["FAIL: CT 1, outside limits", "FAIL: qadaemon, system problem"]
+    assert [body["title"] for _, body in hook.received] == [
+        "FAIL: CT 1, outside limits",
+        "FAIL: qadaemon, system problem",
+    ]
     assert '"flaky"' in fleet.health(clinic.site).system_alerts[0].message
 
     hook.broken.clear()

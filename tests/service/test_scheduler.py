@@ -103,7 +103,10 @@ def test_the_fleet_is_worst_first_and_a_failure_stands_until_seen(tmp_path):
     assert found[1].reasons == ("Off centre.",)
     assert fleet.fleet(clinic.site, on(1)).scanners[0].answer == "call-physics"
     alerting.acknowledge_alert(clinic.site, 1, actor=ACTOR)
-    assert [getattr(fleet.fleet(clinic.site, on(1)).scanners[0], name) for name in ("standing", "answer")] == ["fail", "not-scanned"]
+    assert [getattr(fleet.fleet(clinic.site, on(1)).scanners[0], name) for name in ("standing", "answer")] == [
+        "fail",
+        "not-scanned",
+    ]
 
 
 def test_a_system_alert_is_told_once_while_it_lasts(tmp_path):

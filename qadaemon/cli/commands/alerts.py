@@ -39,8 +39,8 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _list(site: "Site", args: argparse.Namespace) -> None:
-    from qadaemon.reporting.words import moment
     from qadaemon.reporting.records import alert_record
+    from qadaemon.reporting.words import moment
     from qadaemon.service.alerting import list_alerts
 
     alerts = [(alert, site.config.zone(alert.scanner or "")) for alert in list_alerts(site, scanner=args.scanner)]

@@ -35,7 +35,14 @@ def _list(args: argparse.Namespace) -> None:
     for setup in (each for name in ([args.scanner] if args.scanner else scanners(site)) for each in setups(site, name)):
         zone, what = site.config.zone(setup.scanner), (setup.id, setup.scanner, setup.phantom, setup.protocol.label)
         rows += [
-            (each.id, *what, moment(each.starts_at, zone), moment(each.ends_at, zone), each.state, len(each.session_ids))
+            (
+                each.id,
+                *what,
+                moment(each.starts_at, zone),
+                moment(each.ends_at, zone),
+                each.state,
+                len(each.session_ids),
+            )
             for each in baselines(site, setup.id)
         ]
     header = ("ID", "Setup", "Scanner", "Phantom", "Protocol", "From", "Until", "State", "Sessions")
@@ -53,7 +60,9 @@ def _start(args: argparse.Namespace) -> None:
 def _approve(args: argparse.Namespace) -> None:
     from qadaemon.service.baselines import approve_baseline
 
-    approve_baseline(site_from(args), args.baseline, actor=actor_of(args), reason=args.reason, session_ids=args.sessions)
+    approve_baseline(
+        site_from(args), args.baseline, actor=actor_of(args), reason=args.reason, session_ids=args.sessions
+    )
     print(f"Baseline {args.baseline} is approved.")
 
 

@@ -24,4 +24,6 @@ def _run(args: argparse.Namespace) -> None:
     site = site_from(args)
     found = iter_sessions(site, scanner=args.scanner, since=args.since, until=args.until)
     write = records.write_json if args.json else records.write_csv
-    write(sys.stdout, (records.stored_record(stored, zone=site.config.zone(stored.summary.scanner)) for stored in found))
+    write(
+        sys.stdout, (records.stored_record(stored, zone=site.config.zone(stored.summary.scanner)) for stored in found)
+    )

@@ -22,7 +22,9 @@ def _list(args: argparse.Namespace) -> None:
     site, rows = site_from(args), []
     for reference in list_references(site, args.scanner):
         each = reference.session
-        state = "retired" if reference.retired else f"outdated: {reference.outdated}" if reference.outdated else "in use"
+        state = (
+            "retired" if reference.retired else f"outdated: {reference.outdated}" if reference.outdated else "in use"
+        )
         acquired = moment(each.acquired_at, site.config.zone(each.scanner))
         rows.append((each.id, acquired, each.scanner, each.phantom, each.protocol.label, state))
     header = ("Session", "Acquired", "Scanner", "Phantom", "Protocol", "State")

@@ -38,7 +38,14 @@ def _sessions(args: argparse.Namespace) -> None:
 
     site = site_from(args)
     rows = (
-        (s.id, moment(s.acquired_at, site.config.zone(s.scanner)), s.scanner, s.phantom or "", s.protocol.label, s.verdict)
+        (
+            s.id,
+            moment(s.acquired_at, site.config.zone(s.scanner)),
+            s.scanner,
+            s.phantom or "",
+            s.protocol.label,
+            s.verdict,
+        )
         for s in list_sessions(site, scanner=args.scanner, limit=args.limit)
     )
     print_rows(("ID", "Acquired", "Scanner", "Phantom", "Protocol", "Verdict"), rows, empty="There are no sessions.")
