@@ -62,7 +62,7 @@ _TAIL_DEGREES = 4
 
 
 def wander(rng: np.random.Generator, days: int, trends: int) -> Floats:
-    """Day-to-day variation of unit variance, shaped (day, trend): Student's t with 4 degrees, lag-one correlation 0.3."""
+    """Variation of unit variance, shaped (day, trend): Student's t with 4 degrees, and lag-one correlation 0.3."""
     steps = rng.standard_t(_TAIL_DEGREES, (days, trends)) * np.sqrt(1 - 2 / _TAIL_DEGREES)
     for day in range(1, days):
         steps[day] = _LAG_ONE * steps[day - 1] + np.sqrt(1 - _LAG_ONE**2) * steps[day]
