@@ -1,11 +1,10 @@
 """What is normal for a trend, from the first sessions of its baseline."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from qadaemon.model.arrays import Floats
 from qadaemon.model.judgement import Level
 
 FORMED = 10
@@ -64,17 +63,20 @@ def chosen_level(chosen: Sequence[Sample], later: Sequence[Sample]) -> Level:
 
 
 def _level(for_centre: Sequence[Sample], for_scatter: Sequence[Sample]) -> Level:
-    central, scattered = _without_outliers(for_centre), _without_outliers(for_scatter)
+    # So few values are quicker without NumPy, and a session may have 150 trends.
+    scattered = _without_outliers(for_scatter)
+    mean = fmean(scattered)
     return Level(
-        centre=float(central.mean()),
-        sd=float(scattered.std(ddof=1)) if len(scattered) > 1 else 0.0,
+        centre=fmean(_without_outliers(for_centre)),
+        sd=math.hypot(*(value - mean for value in scattered)) / math.sqrt(max(1, len(scattered) - 1)),
         sessions=len(for_scatter),
-        typical_error=float(np.sqrt(np.mean([sample.error**2 for sample in for_scatter]))),
+        typical_error=math.hypot(*(sample.error for sample in for_scatter)) / math.sqrt(len(for_scatter)),
     )
 
 
-def _without_outliers(samples: Sequence[Sample]) -> Floats:
-    values = np.array([sample.value for sample in samples])
-    distances = np.abs(values - np.median(values))
+def _without_outliers(samples: Sequence[Sample]) -> list[float]:
+    values = [sample.value for sample in samples]
+    middle = median(values)
     # A value that moves in steps may have a median distance of zero, and its other steps are no outliers.
-    return np.compress(distances <= (_OUTLIER_SD * _SD_PER_MAD * np.median(distances) or np.inf), values)
+    reach = _OUTLIER_SD * _SD_PER_MAD * median([abs(value - middle) for value in values]) or math.inf
+    return [value for value in values if abs(value - middle) <= reach]

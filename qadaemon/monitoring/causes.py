@@ -11,7 +11,7 @@ def likely_causes(pattern: Set[tuple[Sign, bool]]) -> list[str]:
     A cause that explains other changes silences them: a new kernel also moves noise, and noise moves detectability.
 
     >>> likely_causes({("noise", True), ("detectability", False)})
-    ['lower tube output, as noise rose while its texture stayed the same']
+    ['lower tube output, as noise rose with no sign of a change in its texture']
     """
     signs = {sign for sign, _ in pattern}
     causes = []
@@ -20,9 +20,9 @@ def likely_causes(pattern: Set[tuple[Sign, bool]]) -> list[str]:
     if "texture" in signs:
         causes.append("the kernel or reconstruction software, as noise texture or sharpness changed")
     elif ("noise", True) in pattern:
-        causes.append("lower tube output, as noise rose while its texture stayed the same")
+        causes.append("lower tube output, as noise rose with no sign of a change in its texture")
     elif "noise" in signs:
-        causes.append("higher tube output, and so dose, as noise fell while its texture stayed the same")
+        causes.append("higher tube output, and so dose, as noise fell with no sign of a change in its texture")
     if "ct-number" in signs:
         causes.append("the CT number calibration or the tube voltage, as CT numbers shifted")
     elif "uniformity" in signs and "artefact" not in signs:

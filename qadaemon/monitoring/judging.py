@@ -87,8 +87,21 @@ def concerns(checks: Sequence[Check], rules: Sequence[Rule]) -> list[Concern]:
             key = TrendKey.of(check.measurement)
             policy = policy_of(rules, key)
             text = describe(check, as_percent=bool(policy.floor_percent), with_method=methods[key[:2]] > 1)
-            found.append(Concern(check=check, text=text, sign_of=policy.sign_of))
+            # A new kernel breaches the noise limit sessions before its texture is confirmed as drift.
+            retextured = policy.sign_of == "noise" and any(_texture_moved(other, rules) for other in checks)
+            found.append(Concern(check=check, text=text, sign_of="texture" if retextured else policy.sign_of))
     return sorted(found, key=lambda concern: (concern.check.status != "fail", get_args(Sign).index(concern.sign_of)))
+
+
+def _texture_moved(check: Check, rules: Sequence[Rule]) -> bool:
+    measured = check.measurement
+    if check.baseline is None or not measured.headline:
+        return False
+    policy = policy_of(rules, TrendKey.of(measured))
+    chance = _CHANCE_SD * standard_error(measured.low, measured.high)
+    return policy.sign_of == "texture" and abs(measured.value - check.baseline) > max(
+        chance, policy.floor_at(check.baseline)
+    )
 
 
 def _checks(result: SessionResult, rules: Sequence[Rule], pasts: Mapping[TrendKey, Past]) -> tuple[Check, ...]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from msgspec import Meta
@@ -141,9 +142,10 @@ def policy_of(rules: Sequence[Rule], key: TrendKey) -> Policy:
     return Policy(**values)
 
 
+@lru_cache(maxsize=1 << 14)
 def _matches(text: str, patterns: _Patterns) -> bool:
     if isinstance(patterns, str):
-        return patterns in ("*", text) or fnmatchcase(text.lower(), patterns.lower())
+        return fnmatchcase(text.lower(), patterns.lower())
     return any(_matches(text, pattern) for pattern in patterns)
 
 

@@ -255,6 +255,13 @@ def test_new_software_is_an_event_that_the_alert_mentions(clinic):
     assert "kernel or reconstruction software" in alert.message
 
 
+def test_the_first_word_of_a_new_kernel_does_not_blame_the_tube(clinic):
+    clinic.run(range(12))
+    clinic.run([12], noise=6, texture=0.33)
+    [alert] = clinic.alerts()
+    assert (alert.metric, "kernel" in alert.message, "tube" in alert.message) == ("noise_sd", True, False)
+
+
 def test_history_keeps_the_limits_then_in_force_and_the_edit_is_audited(clinic):
     clinic.record(result(0, water=4))
     clinic.configure(NAMED + '[[limits]]\nmetric = "ct_number"\nfail_above = 3\n')
