@@ -55,6 +55,14 @@ class Rule(Definition, frozen=True, kw_only=True, omit_defaults=True):
             below, above = getattr(self, low), getattr(self, high)
             if not (-math.inf if below is None else below) < (math.inf if above is None else above):
                 raise ValueError(f"`{low}` must be less than `{high}`")
+        for key in ("kv", "thickness_mm"):
+            if (ends := getattr(self, key)) and not ends[0] <= ends[1]:
+                raise ValueError(f"`{key}` must be a range with its lower end first")
+
+    def names(self, key: Literal["metric", "phantom"]) -> list[str]:
+        """The plain names, not the patterns, that a key matches."""
+        given = getattr(self, key)
+        return [name.lower() for name in ([given] if isinstance(given, str) else given) if not set(name) & set("*?[")]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

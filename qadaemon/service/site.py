@@ -9,7 +9,7 @@ from pathlib import Path
 from qadaemon.errors import ConfigError, StorageError
 from qadaemon.model.phantom import Phantom
 from qadaemon.monitoring.rules import Rule
-from qadaemon.settings.config import CONFIG_NAME, Config, load_config, load_rules
+from qadaemon.settings.config import CONFIG_NAME, Config, check_spelling, load_config, load_rules
 from qadaemon.settings.files import bundled_root
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.store import database
@@ -64,6 +64,8 @@ def open_site(data: Path | str | None = None, *, config: Path | str | None = Non
         phantoms=load_phantoms(config_file.parent / "phantoms"),
         rules=load_rules(settings),
     )
+    families = {phantom.family for phantom in site.phantoms.values() if phantom.family}
+    check_spelling(settings.limits, "phantom", {name.lower() for name in (*site.phantoms, *families)})
     if create:
         _make_private(site)
     elif not site.database.is_file():

@@ -1,14 +1,16 @@
 """The one configuration file. Every key has a default, so no file is needed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from datetime import datetime, tzinfo
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
 
+from qadaemon.errors import ConfigError
 from qadaemon.model.judgement import Severity
 from qadaemon.model.phantom import Definition
 from qadaemon.monitoring.calendar import Calendar
@@ -79,11 +81,10 @@ class Config(Definition, frozen=True, kw_only=True):
     limits: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:
-        _check_unique("scanner identity", (scanner.identity for scanner in self.scanners))
-        _check_unique("scanner name", (scanner.name or scanner.identity for scanner in self.scanners))
+        listed = [name for scanner in self.scanners for name in {scanner.identity, scanner.name} if name]
+        _check_unique("scanner name or identity", listed)
         _check_unique("route name", (route.name for route in self.routes))
         # A slip in one of these names would silently cost a scanner its alerts or its limits.
-        listed = {name for scanner in self.scanners for name in (scanner.identity, scanner.name)}
         for name in (name for table in (*self.routes, *self.limits) for name in table.scanners):
             if name not in listed:
                 raise ValueError(f'`scanners` names "{name}", which no [[scanners]] table has as its name or identity')
@@ -138,4 +139,13 @@ def load_config(path: Path | None) -> Config:
 
 def load_rules(config: Config) -> tuple[Rule, ...]:
     """The bundled limits, followed by the site's own, which override them."""
-    return read_toml(bundled_root() / "config" / "limits.toml", _LimitsFile).limits + config.limits
+    bundled = read_toml(bundled_root() / "config" / "limits.toml", _LimitsFile).limits
+    check_spelling(config.limits, "metric", {name for rule in bundled for name in rule.names("metric")})
+    return bundled + config.limits
+
+
+def check_spelling(rules: Iterable[Rule], key: Literal["metric", "phantom"], known: Set[str]) -> None:
+    """Refuse a near miss of a known name, with which a site's limit would silently apply to nothing."""
+    for name in (name for rule in rules for name in rule.names(key) if name not in known):
+        for meant in get_close_matches(name, sorted(known), n=1):
+            raise ConfigError(f'[[limits]] names the {key} "{name}", which is unknown. Did you mean "{meant}"?')
