@@ -1,8 +1,9 @@
 """Finds the files in paths, folders and zips."""
 
+import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -41,13 +42,13 @@ class Source:
 class Sources:
     """The files under some paths, in order of name. They can be read until this is closed."""
 
-    def __init__(self, paths: Iterable[Path | str]) -> None:
+    def __init__(self, paths: Iterable[Path | str], leave_out: Sequence[Path] = ()) -> None:
         self._open_zip: zipfile.ZipFile | None = None
         roots = [Path(path) for path in paths]
         for root in roots:
             if not root.exists():
                 raise InputError(f"{root} does not exist.")
-        self.files = [source for root in roots for path in files_under(root) for source in self._sources(path)]
+        self.files = [each for root in roots for path in files_under(root, leave_out) for each in self._sources(path)]
 
     def __enter__(self) -> Self:
         return self
@@ -84,9 +85,18 @@ class Sources:
         return self._open_zip
 
 
-def files_under(root: Path) -> Iterator[Path]:
-    """The regular files at or under a path, in order of name."""
-    return filter(Path.is_file, sorted(root.rglob("*")) if root.is_dir() else [root])
+def files_under(root: Path, leave_out: Sequence[Path] = ()) -> Iterator[Path]:
+    """The regular files at or under a path, in order of name. Links are followed, but into no folder twice."""
+    if root.is_file():
+        yield root
+    seen = {folder.resolve() for folder in leave_out}
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        yield from filter(os.path.isfile, (Path(folder, name) for name in sorted(names)))
 
 
 def _refused(path: Path, reason: str) -> Source:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from qadaemon.analysis.session import analyze_session
 from qadaemon.errors import InputError
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
@@ -41,8 +42,6 @@ def analyze(
     ``reference`` holds high-dose scans. ``phantom`` is the ID of a phantom or family, in place of recognition.
     ``config`` is a configuration file, beside which a ``phantoms`` folder may add a site's own.
     """
-    from qadaemon.analysis.session import analyze_session
-
     settings = load_config(Path(config) if config else None)
     phantoms = load_phantoms(Path(config).parent / "phantoms" if config else None)
     require_phantom(phantom, phantoms)
@@ -76,8 +75,6 @@ def _prepared(
     reader: SessionReader, phantoms: Mapping[str, Phantom], phantom_id: str | None
 ) -> tuple[list[Reference], list[str]]:
     """The usable references, newest first, and why any other is not."""
-    from qadaemon.analysis.session import analyze_session
-
     results = [result for session in reader for result in analyze_session(session, phantoms, phantom_id=phantom_id)]
     if not results:
         cause = f" {reader.skipped[0].source}: {reader.skipped[0].reason}" if reader.skipped else ""

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qadaemon.errors import InputError
+from qadaemon.model.arrays import Floats
 from qadaemon.model.image import ImageHeader, Slice
 from qadaemon.model.session import Session, Volume
 from qadaemon.sessions.grouping import Images, protocol_of, scans_of, without_copies
@@ -32,6 +33,8 @@ class Assembly:
 
     sessions: tuple[Session, ...]
     """One, unless its scans were reconstructed twice under the same stated settings, or none could be read."""
+    scans: dict[str, int]
+    """By image ID, copies included: the index of its scan, counting through all the sessions."""
     unreadable: dict[str, str]
     """The reason for each image left out, by its ID."""
 
@@ -42,9 +45,11 @@ def assemble(batch: Sequence[ImageHeader], load: Loader) -> Assembly:
         raise InputError(f"The session has {len(batch):,} images, and the limit is {MAX_SESSION_IMAGES:,}.")
     unreadable: dict[str, str] = {}
 
+    originals = {image.id: image for image in batch}
+
     def attempt(image: ImageHeader) -> Slice | None:
         try:
-            return load(image)
+            return load(originals[image.id])
         except InputError as error:
             unreadable[image.id] = str(error)
             return None
@@ -55,21 +60,38 @@ def assemble(batch: Sequence[ImageHeader], load: Loader) -> Assembly:
     while readable := [image for image in batch if image.id not in unreadable]:
         known = len(unreadable)
         scans = scans_of(without_copies(readable))
-        volumes = [volume for scan in scans if (volume := _volume(scan, attempt))]
+        volumes = [volume for scan, hu in zip(scans, _stacks(scans), strict=True) if (volume := _volume(scan, hu, attempt))]
         if len(unreadable) == known:
-            return Assembly(sessions=_sessions(scans, volumes), unreadable=unreadable)
+            sessions = _sessions(scans, volumes)
+            order = [volume for session in sessions for volume in session.scans]
+            index = {
+                (image.digest, image.z_mm): order.index(volume)
+                for scan, volume in zip(scans, volumes, strict=True)
+                for image in scan
+            }
+            indices = {image.id: index[image.digest, image.z_mm] for image in readable}
+            return Assembly(sessions=sessions, scans=indices, unreadable=unreadable)
         # Without the unreadable images the scans may fall differently, and a good copy may take their place.
         del volumes
-    return Assembly(sessions=(), unreadable=unreadable)
+    return Assembly(sessions=(), scans={}, unreadable=unreadable)
 
 
 def _digest(image: Slice) -> str:
     return hashlib.sha256(image.stored.astype(np.int32).tobytes()).hexdigest()
 
 
-def _volume(scan: Images, attempt: Callable[[ImageHeader], Slice | None]) -> Volume | None:
+def _stacks(scans: Sequence[Images]) -> list[Floats]:
+    """Room for each scan, as views of one block, so that the analysis can join scans without copying them."""
+    grid, ends = scans[0][0].common.grid, np.cumsum([len(scan) for scan in scans])
+    try:
+        block = np.empty((ends[-1], grid.rows, grid.columns), np.float32)
+    except MemoryError:
+        raise InputError(f"This computer has too little memory for a session of {ends[-1]:,} images.") from None
+    return list(np.split(block, ends[:-1]))
+
+
+def _volume(scan: Images, hu: Floats, attempt: Callable[[ImageHeader], Slice | None]) -> Volume | None:
     grid = scan[0].common.grid
-    hu = np.empty((len(scan), grid.rows, grid.columns), np.float32)
     in_field = np.ones(hu.shape[1:], bool)
     facts = []
     for plane, image in zip(hu, map(attempt, scan), strict=True):

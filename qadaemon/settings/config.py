@@ -17,6 +17,7 @@ from qadaemon.monitoring.calendar import Calendar
 from qadaemon.monitoring.rules import Rule
 from qadaemon.settings.dashboard import DashboardSettings
 from qadaemon.settings.files import bundled_root, read_toml
+from qadaemon.settings.intake import BackupSettings, ListenerSettings, StorageSettings, WatchedFolder, WorkerSettings
 
 CONFIG_NAME = "qadaemon.toml"
 _Name = Annotated[str, Meta(min_length=1)]
@@ -75,6 +76,11 @@ class Config(Definition, frozen=True, kw_only=True):
 
     site: SiteSettings = SiteSettings()
     dashboard: DashboardSettings = DashboardSettings()
+    listener: ListenerSettings = ListenerSettings()
+    workers: WorkerSettings = WorkerSettings()
+    watch: tuple[WatchedFolder, ...] = ()
+    storage: StorageSettings = StorageSettings()
+    backup: BackupSettings = BackupSettings()
     calendar: Calendar = Calendar()
     scanners: tuple[ScannerSettings, ...] = ()
     routes: tuple[Route, ...] = ()

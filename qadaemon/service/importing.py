@@ -1,0 +1,128 @@
+"""Imports files, and works through the queue without a daemon. Both are safe beside a running one."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from qadaemon.dicom.sources import Sources
+from qadaemon.errors import InputError
+from qadaemon.model.results import Skipped
+from qadaemon.service.batching import form_batches
+from qadaemon.service.dispatch import Dispatcher, Worker
+from qadaemon.service.jobs import Job, Outcome, run_job
+from qadaemon.service.loading import Paths, path_list
+from qadaemon.service.progress import Progress, tracked
+from qadaemon.service.reanalysis import queue_reanalysis
+from qadaemon.service.receiving import Reception
+from qadaemon.service.site import Site
+from qadaemon.spool.locks import holding
+from qadaemon.store import batches
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkDone:
+    """What an import or a re-analysis did."""
+
+    analysed: int
+    """Sessions, with those that a new reference completed."""
+    failures: tuple[str, ...]
+    images: int = 0
+    """The distinct axial CT images that an import found."""
+    new_images: int = 0
+    skipped: tuple[Skipped, ...] = ()
+
+
+class _ThisProcess:
+    """The worker of a script, which then needs no ``__main__`` guard."""
+
+    def submit(self, job: Job) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        try:
+            future.set_result(run_job(job))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def abandon(self) -> None:
+        """Its job is always over."""
+
+
+def import_paths(
+    site: Site,
+    paths: Paths,
+    *,
+    as_reference: bool = False,
+    workers: Sequence[Worker] = (),
+    progress: Progress | None = None,
+) -> WorkDone:
+    """Store and analyse files, folders and zips as if they had been received, in order of acquisition.
+
+    Nobody is notified. Images that are already stored are not counted again.
+    """
+    skipped, found = [], set()
+    with Sources(path_list(paths), leave_out=own_folders(site)) as sources, _command(site, progress) as reception:
+        for source in tracked(sources.files, "Reading", progress):
+            try:
+                for image in source.images():
+                    found.add(reception.keep(image, "reference" if as_reference else "routine", live=False))
+            except InputError as error:
+                skipped.append(Skipped(source=source.name, reason=str(error)))
+        new = reception.index()
+        analysed, failures = _drain(site, workers, progress)
+    return WorkDone(analysed=analysed, failures=failures, images=len(found), new_images=new, skipped=tuple(skipped))
+
+
+def reanalyze(
+    site: Site,
+    *,
+    actor: str,
+    scanner: str | None = None,
+    since: datetime | None = None,
+    workers: Sequence[Worker] = (),
+    progress: Progress | None = None,
+) -> WorkDone:
+    """Analyse stored sessions again: all, or those of one scanner or from a time on. Each gains a revision."""
+    with _command(site, progress):
+        queue_reanalysis(site, actor=actor, scanner=scanner, since=since)
+        analysed, failures = _drain(site, workers, progress)
+    return WorkDone(analysed=analysed, failures=failures)
+
+
+def analyze_queued(site: Site, *, workers: Sequence[Worker] = (), progress: Progress | None = None) -> WorkDone:
+    """Analyse now what a change, such as a new reference, has queued. A running daemon would do so by itself."""
+    with _command(site, progress):
+        analysed, failures = _drain(site, workers, progress)
+    return WorkDone(analysed=analysed, failures=failures)
+
+
+def own_folders(site: Site) -> list[Path]:
+    """The folders whose images are stored already, and are never taken in again."""
+    return [site.data / name for name in ("images", "incoming", "importing")]
+
+
+@contextmanager
+def _command(site: Site, progress: Progress | None) -> Iterator[Reception]:
+    """While this lock is held, the daemon leaves all but the consoles' work to us."""
+    if progress:
+        progress("Waiting for other commands", 0, 1)
+    with holding(site.data, "command", -1):
+        if progress:
+            progress("Waiting for other commands", 1, 1)
+        reception = Reception(site, "importing")
+        reception.index()
+        yield reception
+
+
+def _drain(site: Site, workers: Sequence[Worker], progress: Progress | None) -> tuple[int, tuple[str, ...]]:
+    form_batches(site, received_before=datetime.max.replace(tzinfo=UTC), live=False, quiet=True)
+    dispatcher = Dispatcher(site, workers or [_ThisProcess()])
+    while dispatcher.step(live=False, quiet=True):
+        if progress:
+            with site.read() as db:
+                progress("Analysing", dispatcher.recorded, dispatcher.recorded + batches.count_waiting(db, live=False))
+        dispatcher.wake.wait(1)
+        dispatcher.wake.clear()
+    return dispatcher.recorded, tuple(dispatcher.failures)

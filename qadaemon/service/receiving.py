@@ -1,0 +1,148 @@
+"""Takes images in: first durably as files, then into the index."""
+
+import hashlib
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from qadaemon.dicom.clean import CleanImage
+from qadaemon.dicom.header import header_of
+from qadaemon.dicom.parse import NotForAnalysisError
+from qadaemon.dicom.stored import decode_stored, encode_header, encode_pixels
+from qadaemon.errors import InputError, StorageError
+from qadaemon.model.image import ImageHeader
+from qadaemon.model.session import Role
+from qadaemon.service.alerting import clear_system_alert, raise_system_alert
+from qadaemon.service.site import Site
+from qadaemon.spool.files import Arrival, Lane, Spool
+from qadaemon.store import batches, images, traffic
+from qadaemon.store.database import Database
+from qadaemon.store.images import StoredImage
+from qadaemon.store.traffic import Endpoint, RefusedCaller
+
+__all__ = ["Endpoint", "Reception", "RefusedCaller"]
+
+_INDEXED_AT_ONCE = 500
+_FULL_FRACTION, _LOW_FRACTION = 0.05, 0.2
+
+
+class Reception:
+    """One lane of the spool, for its owner. Many threads may `keep` while one calls `index`."""
+
+    def __init__(self, site: Site, lane: Lane) -> None:
+        self.site, self._lane, self._spool = site, lane, Spool(site.data)
+        self._spool.open_lane(lane)
+        # Saves reading a file back. After a crash it is empty, and the files are read.
+        self._headers: dict[str, ImageHeader] = {}
+        self._write_failed = False
+        self._disk_state: str | None = None
+
+    def keep(self, image: CleanImage, role: Role, *, live: bool) -> str:
+        """Make an image durable and return its ID. Raises StorageError if the disk will not take it."""
+        header = header_of(image, role, self.site.config.zone, datetime.now(UTC))
+        start = encode_header(replace(image, calling_ae=header.common.scanner.calling_ae))
+        name = hashlib.sha256(start + image.digest.encode()).hexdigest()[:32]
+        try:
+            if self._is_full():
+                raise StorageError(f"The disk that holds {self.site.data} is full.")
+            self._headers[name] = header
+            self._spool.put(self._lane, name, (start, encode_pixels(image)), role=role, live=live)
+        except OSError as error:
+            self._headers.pop(name, None)
+            self._write_failed = True
+            raise StorageError(f"An image cannot be written to {self.site.data}: {error.strerror}.") from error
+        self._write_failed = False
+        return header.id
+
+    def index(self) -> int:
+        """Index and shelve all that is in the lane. Returns how many images were new."""
+        arrivals, new = self._spool.arrivals(self._lane), 0
+        for start in range(0, len(arrivals), _INDEXED_AT_ONCE):
+            chunk = [(each, image) for each in arrivals[start : start + _INDEXED_AT_ONCE] if (image := self._read(each))]
+            with self.site.write() as db:
+                admitted = [_admit(db, image) for _, image in chunk]
+                current = {stored.file for _, image in chunk if (stored := images.find(db, image.header.id))}
+            for arrival, _ in chunk:
+                self._spool.shelve(arrival)
+            self._spool.delete({file for _, file in admitted if file} - current)
+            new += sum(is_new for is_new, _ in admitted)
+        return new
+
+    def skip(self, sender: str, error: InputError) -> None:
+        """Count an object that was not kept. A CT image goes to the inbox as well, with an alert."""
+        routine = isinstance(error, NotForAnalysisError)
+        with self.site.write() as db:
+            traffic.count_skipped(db, sender, str(error), in_inbox=not routine, at=datetime.now(UTC))
+        if not routine:
+            raise_system_alert(self.site, skipped_alert(sender), f"An image from {sender} was not kept. {error}", severity="warn")
+
+    def refuse(self, caller: RefusedCaller) -> None:
+        """Note a caller that was turned away, for the set-up page."""
+        with self.site.write() as db:
+            traffic.count_refused(db, caller)
+
+    def announce(self, endpoint: Endpoint) -> None:
+        """Note where the daemon listens, for the set-up page."""
+        with self.site.write() as db:
+            traffic.set_endpoint(db, endpoint)
+
+    def check_disk(self) -> None:
+        """Raise an alert while space is low and another while images are refused. Both clear by themselves."""
+        data = self.site.data
+        full, low = self._is_full() or self._write_failed, is_disk_low(self.site)
+        if self._disk_state == (state := f"{full}{low}"):
+            return
+        for key, holds, severity, message in (
+            ("disk-low", low, "warn", f"The disk that holds {data} is filling up. Free some space."),
+            ("disk-full", full, "fail", f"Images are being refused: the disk that holds {data} is full or failing."),
+        ):
+            if holds:
+                raise_system_alert(self.site, key, message, severity=severity)
+            else:
+                clear_system_alert(self.site, key)
+        self._disk_state = state
+
+    def _is_full(self) -> bool:
+        # The reserve lets the database record what has already been accepted.
+        return self._spool.is_short_of(self.site.config.storage.min_free_mb, _FULL_FRACTION)
+
+    def _read(self, arrival: Arrival) -> StoredImage | None:
+        received_at = datetime.fromtimestamp(arrival.path.stat().st_mtime, UTC)
+        try:
+            header = self._headers.pop(arrival.name, None) or header_of(
+                decode_stored(arrival.path.read_bytes()), arrival.role, self.site.config.zone, received_at
+            )
+        except (InputError, KeyError):
+            self.skip("the data folder", InputError("A stored image has been damaged on disk."))
+            arrival.path.replace(arrival.path.with_suffix(".damaged"))
+            return None
+        header = replace(header, role=arrival.role)
+        return StoredImage(header=header, file=arrival.name, received_at=received_at, live=arrival.live)
+
+
+def is_disk_low(site: Site) -> bool:
+    """Whether it is time to warn of a full disk."""
+    return Spool(site.data).is_short_of(site.config.storage.warn_free_mb, _LOW_FRACTION)
+
+
+def skipped_alert(sender: str) -> str:
+    """The key of the alert about a sender's unusable images."""
+    return f"skipped:{sender}"
+
+
+def _admit(db: Database, image: StoredImage) -> tuple[bool, str | None]:
+    """Index one arrival. Returns whether it is new, and the file of a copy that is no longer needed."""
+    known = images.find(db, image.header.id)
+    if known is None:
+        images.add(db, image)
+        return True, None
+    # Many consoles send everything to the routine title by themselves, so that must not undo a reference.
+    promoted = image.header.role == "reference" and known.header.role == "routine"
+    purged = known.batch_id is not None and batches.get(db, known.batch_id).purged
+    fuller = image.header.detail > known.header.detail
+    if not (promoted or purged or fuller):
+        return False, image.file
+    best, other = (image, known) if fuller or purged else (known, image)
+    header = replace(best.header, role="reference" if promoted else known.header.role)
+    left = known.batch_id or known.left_batch_id
+    images.add(db, replace(image, header=header, file=best.file, left_batch_id=left))
+    return promoted, other.file
