@@ -171,7 +171,9 @@ class _Handlers:
         settings = self._settings
         if not self.is_listed(address):
             return _UNKNOWN_CALLER, "Its address is not among [[listener.senders]]."
-        if settings.senders and not any(each.is_at(address) and each.ae_title == calling_ae for each in settings.senders):
+        if settings.senders and not any(
+            each.is_at(address) and each.ae_title == calling_ae for each in settings.senders
+        ):
             return _UNKNOWN_CALLER, "Its AE title is not the one listed for its address."
         titles = (settings.ae_title, settings.reference_ae_title)
         # A tool on this machine may call any title, but a misspelt reference title must not pass as routine.

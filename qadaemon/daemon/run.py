@@ -27,7 +27,7 @@ from qadaemon.service.watching import Watcher
 
 log = logging.getLogger(__name__)
 
-_TICK_S, _WATCH_S, _REVIVE_S, _UPKEEP_S, _RETRY_S = 5, 2, 5, 600, 5
+_TICK_S, _WATCH_S, _REVIVE_S, _UPKEEP_S, _RETRY_S = 10, 2, 5, 600, 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

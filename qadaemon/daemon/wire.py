@@ -49,7 +49,9 @@ class Server(ThreadedAssociationServer):
         for closed in [each for each in list(self._connections) if each.fileno() < 0]:
             del self._connections[closed]
         listed = self._is_listed(client_address[0])
-        if list(self._connections.values()).count(listed) >= (_MAX_CONNECTIONS if listed else _MAX_UNLISTED_CONNECTIONS):
+        if list(self._connections.values()).count(listed) >= (
+            _MAX_CONNECTIONS if listed else _MAX_UNLISTED_CONNECTIONS
+        ):
             return False
         self._connections[request] = listed
         return True

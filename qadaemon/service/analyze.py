@@ -27,6 +27,7 @@ class Analysis:
     skipped: tuple[Skipped, ...]
     config: Config = field(repr=False)
     """For the scanners' names and time zones, and the limits."""
+    phantoms: Mapping[str, Phantom] = field(repr=False)
 
 
 def analyze(
@@ -61,7 +62,7 @@ def analyze(
         del session
     source = ", ".join(map(str, path_list(reference or ())))
     skipped = (*reader.skipped, *(Skipped(source=source, reason=problem) for problem in problems))
-    return Analysis(results=tuple(results), skipped=skipped, config=settings)
+    return Analysis(results=tuple(results), skipped=skipped, config=settings, phantoms=phantoms)
 
 
 def require_phantom(phantom_id: str | None, phantoms: Mapping[str, Phantom]) -> None:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 from qadaemon.errors import QAError, StorageError
+from qadaemon.model.judgement import Severity
 from qadaemon.service.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.jobs import Job, Outcome
 from qadaemon.service.recording import record_results
@@ -140,7 +141,6 @@ class Dispatcher:
     def _record(self, task: _Task, outcome: Outcome) -> None:
         site, batch, now = self._site, task.batch, datetime.now(UTC)
         notify = batch.live or (batch.live_at is not None and now - batch.live_at < _RECENT)
-        usable = (each for each in task.job.references if each.serves(batch.common.protocol) and not each.outdated)
         if batch.failure:
             clear_system_alert(site, failure_alert(batch.id))
         with site.write() as db:
@@ -148,9 +148,9 @@ class Dispatcher:
                 return
             record_results(site, db, batch.id, outcome.results, notify=notify, now=now)
             images.mark(db, outcome.scans, outcome.problems)
-            batches.finish(db, batch, reference_at=next((each.acquired_at for each in usable), None))
+            batches.finish(db, batch)
             if any(result.reference for result in outcome.results):
-                batches.queue(db, batches.served_by(db, batch))
+                batches.restart_waiting(db, batch.stream)
         self.recorded += 1
         for result in outcome.results:
             log.info("%s: %s, %d images", self._name(batch), result.phantom or "not recognised", result.images)
@@ -168,7 +168,7 @@ class Dispatcher:
             images.mark(db, {}, dict.fromkeys(unseen, reason))
             batches.finish(db, batch, failure=reason)
 
-    def _alert(self, batch: Batch, problem: str, severity: str) -> None:
+    def _alert(self, batch: Batch, problem: str, severity: Severity) -> None:
         message = f"{self._name(batch)}: {problem}"
         log.warning("%s", message)
         self.failures = [*self.failures[-99:], message]

@@ -15,7 +15,6 @@ from qadaemon.service.dispatch import Dispatcher, Worker
 from qadaemon.service.jobs import Job, Outcome, run_job
 from qadaemon.service.loading import Paths, path_list
 from qadaemon.service.progress import Progress, tracked
-from qadaemon.service.reanalysis import queue_reanalysis
 from qadaemon.service.receiving import Reception
 from qadaemon.service.site import Site
 from qadaemon.spool.locks import holding
@@ -35,7 +34,7 @@ class WorkDone:
     skipped: tuple[Skipped, ...] = ()
 
 
-class _ThisProcess:
+class ThisProcess:
     """The worker of a script, which then needs no ``__main__`` guard."""
 
     def submit(self, job: Job) -> Future[Outcome]:
@@ -75,24 +74,8 @@ def import_paths(
     return WorkDone(analysed=analysed, failures=failures, images=len(found), new_images=new, skipped=tuple(skipped))
 
 
-def reanalyze(
-    site: Site,
-    *,
-    actor: str,
-    scanner: str | None = None,
-    since: datetime | None = None,
-    workers: Sequence[Worker] = (),
-    progress: Progress | None = None,
-) -> WorkDone:
-    """Analyse stored sessions again: all, or those of one scanner or from a time on. Each gains a revision."""
-    with _command(site, progress):
-        queue_reanalysis(site, actor=actor, scanner=scanner, since=since)
-        analysed, failures = _drain(site, workers, progress)
-    return WorkDone(analysed=analysed, failures=failures)
-
-
 def analyze_queued(site: Site, *, workers: Sequence[Worker] = (), progress: Progress | None = None) -> WorkDone:
-    """Analyse now what a change, such as a new reference, has queued. A running daemon would do so by itself."""
+    """Analyse now what `queue_reanalysis` or a change of reference has queued. A running daemon does so by itself."""
     with _command(site, progress):
         analysed, failures = _drain(site, workers, progress)
     return WorkDone(analysed=analysed, failures=failures)
@@ -118,7 +101,7 @@ def _command(site: Site, progress: Progress | None) -> Iterator[Reception]:
 
 def _drain(site: Site, workers: Sequence[Worker], progress: Progress | None) -> tuple[int, tuple[str, ...]]:
     form_batches(site, received_before=datetime.max.replace(tzinfo=UTC), live=False, quiet=True)
-    dispatcher = Dispatcher(site, workers or [_ThisProcess()])
+    dispatcher = Dispatcher(site, workers or [ThisProcess()])
     while dispatcher.step(live=False, quiet=True):
         if progress:
             with site.read() as db:

@@ -58,7 +58,9 @@ def preview(site: Site, batch_id: int, *, actor: str) -> NDArray[np.uint8]:
     """The middle image of an inbox item, in grey levels. It may show a patient, so the look is audited."""
     with site.write() as db:
         batch = _inbox_batch(db, batch_id)
-        stored = sorted(_problem_images(db, batch_id) or images.of_batch(db, batch_id), key=lambda each: each.header.z_mm)
+        stored = sorted(
+            _problem_images(db, batch_id) or images.of_batch(db, batch_id), key=lambda each: each.header.z_mm
+        )
         audit.append(db, actor, "viewed unrecognised images", _subject(batch), scanner=batch.common.scanner.key)
     assembly = _read(site, [stored[len(stored) // 2]])
     if not assembly.sessions:
@@ -97,7 +99,9 @@ def dismiss_skipped(site: Site, skipped_id: int, *, actor: str, reason: str = ""
         counts = traffic.skipped(db)
         if (found := next((each for each in counts if each.id == skipped_id), None)) is None:
             raise NotFoundError(f"The inbox has no entry {skipped_id}.")
-        audit.append(db, actor, "dismissed skipped images", f"{found.count} from {found.sender}: {found.reason}", reason)
+        audit.append(
+            db, actor, "dismissed skipped images", f"{found.count} from {found.sender}: {found.reason}", reason
+        )
         traffic.delete_skipped(db, skipped_id)
     if not any(each.in_inbox and each.sender == found.sender and each is not found for each in counts):
         clear_system_alert(site, skipped_alert(found.sender))

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from qadaemon.errors import InputError, NotFoundError
+from qadaemon.errors import InputError
 from qadaemon.model.session import Role
+from qadaemon.service.scanners import key_of
 from qadaemon.service.site import Site
 from qadaemon.store import audit, batches
 from qadaemon.store.database import Database
@@ -28,12 +29,16 @@ def queue_batches(
     return batches.queue(db, ids)
 
 
-def queue_reanalysis(site: Site, *, actor: str, scanner: str | None = None, since: datetime | None = None) -> int:
-    """Queue every session that still has its images, or those of one scanner or from a time on. Returns how many."""
-    key = site.config.scanner_key(scanner) if scanner else None
+def queue_reanalysis(
+    site: Site, *, actor: str, reason: str = "", scanner: str | None = None, since: datetime | None = None
+) -> int:
+    """Queue every session that still has its images, or those of one scanner or from a time on. Returns how many.
+
+    A time with no zone is in the scanner's.
+    """
     with site.write() as db:
-        if key and not batches.ids_of(db, key):
-            raise NotFoundError(f'No images from a scanner "{scanner}" are stored.')
-        count = queue_batches(db, batches.ids_of(db, key, since))
-        audit.append(db, actor, "asked for re-analysis", f"{count} sessions", scanner=key)
+        key = key_of(site, db, scanner) if scanner else None
+        start = since and site.config.localized(since, key or "")
+        count = queue_batches(db, batches.ids_of(db, key, start))
+        audit.append(db, actor, "asked for re-analysis", f"{count} sessions", reason, key)
     return count

@@ -57,7 +57,9 @@ class Reception:
         """Index and shelve all that is in the lane. Returns how many images were new."""
         arrivals, new = self._spool.arrivals(self._lane), 0
         for start in range(0, len(arrivals), _INDEXED_AT_ONCE):
-            chunk = [(each, image) for each in arrivals[start : start + _INDEXED_AT_ONCE] if (image := self._read(each))]
+            chunk = [
+                (each, image) for each in arrivals[start : start + _INDEXED_AT_ONCE] if (image := self._read(each))
+            ]
             with self.site.write() as db:
                 admitted = [_admit(db, image) for _, image in chunk]
                 current = {stored.file for _, image in chunk if (stored := images.find(db, image.header.id))}
@@ -73,7 +75,9 @@ class Reception:
         with self.site.write() as db:
             traffic.count_skipped(db, sender, str(error), in_inbox=not routine, at=datetime.now(UTC))
         if not routine:
-            raise_system_alert(self.site, skipped_alert(sender), f"An image from {sender} was not kept. {error}", severity="warn")
+            raise_system_alert(
+                self.site, skipped_alert(sender), f"An image from {sender} was not kept. {error}", severity="warn"
+            )
 
     def refuse(self, caller: RefusedCaller) -> None:
         """Note a caller that was turned away, for the set-up page."""

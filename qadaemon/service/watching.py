@@ -1,6 +1,7 @@
 """Takes in the files that scanners export to a folder. They are only read: never moved or deleted."""
 
 import hashlib
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from qadaemon.errors import InputError
 from qadaemon.service.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.importing import own_folders
 from qadaemon.service.receiving import Reception
+from qadaemon.service.site import Site
 from qadaemon.settings.intake import WatchedFolder
 from qadaemon.store import traffic
 
@@ -17,13 +19,20 @@ _HISTORY_AGE_S = 7 * 86_400
 """A file that is older when first seen is history, about which nobody is notified."""
 
 
+def folder_problem(site: Site, settings: WatchedFolder) -> str:
+    """Why a watched folder cannot be read; empty if it can."""
+    try:
+        os.scandir(site.data / settings.folder).close()
+    except OSError as error:
+        return f"The watched folder {site.data / settings.folder} cannot be read: {error.strerror}."
+    return ""
+
+
 class Watcher:
     """Polls one folder, since network shares give no notice of changes."""
 
     def __init__(self, reception: Reception, settings: WatchedFolder, stopping: Callable[[], bool]) -> None:
-        self._reception, self._site, self._role, self._stopping = reception, reception.site, settings.role, stopping
-        self._name = settings.folder
-        self._folder = self._site.data / Path(settings.folder).expanduser()
+        self._reception, self._site, self._settings, self._stopping = reception, reception.site, settings, stopping
         self._seen: set[str] = set()
         self._reachable: bool | None = None
         with self._site.read() as db:
@@ -35,7 +44,7 @@ class Watcher:
             return
         found = {
             fingerprint: path
-            for path in files_under(self._folder, own_folders(self._site))
+            for path in files_under(self._site.data / self._settings.folder, own_folders(self._site))
             if (fingerprint := self._fingerprint(path)) and fingerprint not in self._taken
         }
         ready, self._seen = [each for each in found if each in self._seen], set(found)
@@ -57,9 +66,9 @@ class Watcher:
             for source in sources.files:
                 try:
                     for image in source.images():
-                        self._reception.keep(image, self._role, live=live)
+                        self._reception.keep(image, self._settings.role, live=live)
                 except InputError as error:
-                    self._reception.skip(f"the folder {self._name}", error)
+                    self._reception.skip(f"the folder {self._settings.folder}", error)
 
     def _fingerprint(self, path: Path) -> str | None:
         try:
@@ -67,18 +76,14 @@ class Watcher:
         except OSError:
             return None
         # The change time covers a file that becomes readable later.
-        facts = (str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, self._role)
+        facts = (str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, self._settings.role)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def _check_reachable(self) -> bool:
-        try:
-            next(self._folder.iterdir(), None)
-            problem = None
-        except OSError as error:
-            problem = f"The watched folder {self._folder} cannot be read: {error.strerror}."
+        problem = folder_problem(self._site, self._settings)
         if problem and self._reachable is not False:
-            raise_system_alert(self._site, f"watch:{self._name}", problem)
+            raise_system_alert(self._site, f"watch:{self._settings.folder}", problem)
         elif not problem and self._reachable is not True:
-            clear_system_alert(self._site, f"watch:{self._name}")
+            clear_system_alert(self._site, f"watch:{self._settings.folder}")
         self._reachable = not problem
         return self._reachable

@@ -60,7 +60,9 @@ def assemble(batch: Sequence[ImageHeader], load: Loader) -> Assembly:
     while readable := [image for image in batch if image.id not in unreadable]:
         known = len(unreadable)
         scans = scans_of(without_copies(readable))
-        volumes = [volume for scan, hu in zip(scans, _stacks(scans), strict=True) if (volume := _volume(scan, hu, attempt))]
+        volumes = [
+            volume for scan, hu in zip(scans, _stacks(scans), strict=True) if (volume := _volume(scan, hu, attempt))
+        ]
         if len(unreadable) == known:
             sessions = _sessions(scans, volumes)
             order = [volume for session in sessions for volume in session.scans]

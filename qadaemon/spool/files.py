@@ -79,6 +79,14 @@ class Spool:
         """Where a shelved file is."""
         return self.data / IMAGES / name[:2] / f"{name}.dcm"
 
+    def shelved(self) -> set[str]:
+        """The names of all shelved files."""
+        return {path.stem for path in (self.data / IMAGES).glob("*/*.dcm")}
+
+    def unshelve(self, name: str, lane: Lane) -> None:
+        """Have a file indexed afresh, as a routine image."""
+        self.path(name).replace(self.data / lane / f"{name}.routine.quiet")
+
     def delete(self, names: Iterable[str]) -> None:
         """Remove shelved files, if they are there."""
         for name in names:

@@ -98,10 +98,9 @@ def set_purged(db: Database, batch_id: int, purged: bool) -> None:
     db.execute("UPDATE batches SET purged = ?1, done = iif(?1, wanted, done) WHERE id = ?2", (purged, batch_id))
 
 
-def finish(db: Database, batch: Batch, *, failure: str = "", reference_at: datetime | None = None) -> None:
+def finish(db: Database, batch: Batch, *, failure: str = "") -> None:
     """Take a batch off the queue."""
-    sql = "UPDATE batches SET done = ?, live = 0, failure = ?, reference_at = ? WHERE id = ?"
-    db.execute(sql, (batch.wanted, failure, reference_at and reference_at.timestamp(), batch.id))
+    db.execute("UPDATE batches SET done = ?, live = 0, failure = ? WHERE id = ?", (batch.wanted, failure, batch.id))
 
 
 def waiting(db: Database, *, live: bool, limit: int, since: datetime | None = None) -> list[Batch]:
@@ -115,15 +114,10 @@ def count_waiting(db: Database, *, live: bool) -> int:
     return int(db.execute("SELECT count(*) FROM batches WHERE done < wanted AND live = ?", (live,)).fetchone()[0])
 
 
-def served_by(db: Database, reference: Batch) -> list[int]:
-    """The routine batches that had no reference, had this one before it changed, or should now have this one."""
-    sql = f"""
-        SELECT batches.id {_FROM} WHERE stream = :stream AND role = 'routine' AND failure = '' AND (
-            reference_at IS NULL OR done < wanted OR reference_at BETWEEN :start AND :end
-            OR (acquired_at >= :start AND reference_at NOT BETWEEN :start AND acquired_at))
-    """
-    ends = {"start": reference.acquired_at.timestamp(), "end": reference.ends_at.timestamp()}
-    return [batch_id for (batch_id,) in db.execute(sql, {"stream": reference.stream, **ends})]
+def restart_waiting(db: Database, stream: str) -> None:
+    """Void any analysis under way that a new reference could have served."""
+    sql = f"SELECT batches.id {_FROM} WHERE done < wanted AND role = 'routine' AND stream = ?"
+    queue(db, [batch_id for (batch_id,) in db.execute(sql, (stream,))])
 
 
 def ids_of(db: Database, scanner: str | None = None, since: datetime | None = None) -> list[int]:
@@ -140,7 +134,9 @@ def in_inbox(db: Database) -> list[Batch]:
 
 def expired(db: Database, before: datetime) -> list[int]:
     """The analysed routine batches that arrived before a time and still have their files."""
-    sql = "SELECT id FROM batches WHERE received_at < ? AND role = 'routine' AND done = wanted AND images AND NOT purged"
+    sql = (
+        "SELECT id FROM batches WHERE received_at < ? AND role = 'routine' AND done = wanted AND images AND NOT purged"
+    )
     return [batch_id for (batch_id,) in db.execute(sql, (before.timestamp(),))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -42,6 +42,15 @@ class Settling:
     live: bool
 
 
+class ImageFile(NamedTuple):
+    """Where an image is."""
+
+    image_id: str
+    name: str
+    batch_id: int | None
+    shows_phantom: bool
+
+
 def add(db: Database, image: StoredImage) -> None:
     """Index an image as settling, in place of any earlier copy."""
     header = image.header
@@ -53,7 +62,9 @@ def add(db: Database, image: StoredImage) -> None:
         "live": image.live,
         "left_batch_id": image.left_batch_id,
     }
-    db.execute(f"INSERT OR REPLACE INTO images ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
+    db.execute(
+        f"INSERT OR REPLACE INTO images ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
+    )
 
 
 def settings_id(db: Database, common: Common) -> int:
@@ -119,16 +130,10 @@ def delete(db: Database, image_ids: Iterable[str]) -> None:
     db.conn.executemany("DELETE FROM images WHERE id = ?", ((image_id,) for image_id in image_ids))
 
 
-def recognised_files(db: Database) -> list[str]:
-    """The files that are known to show a phantom."""
-    sql = "SELECT file FROM images JOIN batches ON batches.id = batch_id WHERE scan NOT NULL AND problem = '' AND NOT purged"
-    return [file for (file,) in db.execute(sql)]
-
-
-def forget_unrecognised(db: Database) -> None:
-    """Forget the images that a backup leaves out, so that they can be sent again."""
-    db.execute("DELETE FROM images WHERE scan IS NULL OR problem != ''")
-    db.execute("DELETE FROM watched_files")
+def files(db: Database) -> list[ImageFile]:
+    """Every image's file."""
+    sql = "SELECT id, file, batch_id, scan NOT NULL AND problem = '' FROM images"
+    return [ImageFile(image_id, file, batch_id, bool(known)) for image_id, file, batch_id, known in db.execute(sql)]
 
 
 def moment(timestamp: float) -> datetime:

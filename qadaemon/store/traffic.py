@@ -109,5 +109,10 @@ def add_watched(db: Database, fingerprints: Iterable[str]) -> None:
     db.conn.executemany("INSERT OR IGNORE INTO watched_files VALUES (?)", ((each,) for each in fingerprints))
 
 
+def forget_watched(db: Database) -> None:
+    """Have the watched folders read afresh."""
+    db.execute("DELETE FROM watched_files")
+
+
 def _trim(db: Database, table: str, order: str) -> None:
     db.execute(f"DELETE FROM {table} WHERE rowid NOT IN (SELECT rowid FROM {table} ORDER BY {order} LIMIT {_MAX_ROWS})")

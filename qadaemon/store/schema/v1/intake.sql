@@ -21,7 +21,6 @@ CREATE TABLE batches (
     live INTEGER NOT NULL DEFAULT 0,  -- someone at a console is waiting for the result
     live_at REAL,
     phantom_id TEXT,  -- assigned by a person
-    reference_at REAL,  -- the acquisition time of the reference that its last analysis had
     failure TEXT NOT NULL DEFAULT '',
     purged INTEGER NOT NULL DEFAULT 0  -- its files are gone; its results stand
 ) STRICT;

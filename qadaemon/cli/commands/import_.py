@@ -1,0 +1,34 @@
+"""``qadaemon import``."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from qadaemon.cli.options import Commands, add_site_options, site_from
+from qadaemon.errors import InputError
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("import", help="store and analyse files as if they had been received")
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, a folder or a zip")
+    parser.add_argument("--as-reference", action="store_true", help="they are high-dose reference scans")
+    add_site_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from qadaemon.cli.progress import progress_bars
+    from qadaemon.daemon.workers import bulk_workers
+    from qadaemon.service.importing import import_paths
+
+    site = site_from(args, create=True)
+    with bulk_workers(site.config.workers) as workers, progress_bars() as progress:
+        done = import_paths(site, args.paths, as_reference=args.as_reference, workers=workers, progress=progress)
+    examples = {each.reason: each.source for each in reversed(done.skipped)}
+    for reason, count in Counter(each.reason for each in done.skipped).items():
+        print(f"Skipped {examples[reason]}{f' and {count - 1} more' * (count > 1)}: {reason}")
+    for failure in done.failures:
+        print(failure)
+    if not done.images:
+        raise InputError("No axial CT images were found.")
+    print(f"Images: {done.images} ({done.new_images} new). Sessions analysed: {done.analysed}.")
