@@ -5,6 +5,7 @@ Ours is the product's own chain: bundled floors, baseline levels, the CUSUM over
 """
 
 import argparse
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,13 +14,15 @@ from itertools import chain
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from benchmarks.histories import QUANTITIES, values
+from benchmarks.histories import QUANTITIES, record, values
 from benchmarks.table import print_table
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.judgement import TrendKey
 from qadaemon.monitoring.baseline import FROZEN, SAMPLES_NEEDED, Sample, automatic_level
 from qadaemon.monitoring.drift import WINDOW, Chart, drift_signs
 from qadaemon.monitoring.rules import Policy, policy_of
+from qadaemon.service.alerting import list_alerts
+from qadaemon.service.site import open_site
 from qadaemon.settings.config import Config, load_rules
 
 _RULES = [rule for rule in load_rules(Config()) if rule.phantom == "*"]
@@ -92,6 +95,16 @@ def figures(scheme: Callable[[Floats], Mask], trials: int) -> tuple[str, ...]:
     return rate, f"{sound.mean():.1%}", delay(step), delay(creep)
 
 
+def whole_path(years: int) -> str:
+    """The alerts of sound scanners whose sessions are recorded one by one, from the first, as the daemon does."""
+    with tempfile.TemporaryDirectory() as folder:
+        site, rng = open_site(folder, create=True), np.random.default_rng(1)
+        for number in range(years):
+            record(site, number, values(rng, np.ones(365)))
+        kinds = Counter(alert.kind for alert in list_alerts(site))
+    return f"{years} first years recorded in full: {kinds['drift']} drift alerts and {kinds['limit']} limit alerts."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200, help="scanner-years for each figure")
@@ -112,6 +125,7 @@ def main() -> None:
     )
     rows = ((name, *figures(scheme, trials)) for name, scheme in schemes.items())
     print_table(header, chain([("Target", "at most 1", "", "2", "before 50")], rows))
+    print(f"\n{whole_path(max(1, trials // 10))}")
 
 
 if __name__ == "__main__":

@@ -102,7 +102,17 @@ def _measurement(index: int, value: float) -> Measurement:
     return found.within(1.96 * sd / np.sqrt(2))
 
 
-def fill(site: Site, *, scanners: int, days: int, seed: int = 0) -> None:
+def record(site: Site, number: int, table: Floats) -> Scanner:
+    """Record `values` as the daily sessions, up to now, of the scanner with this number."""
+    scanner = Scanner(maker="Simulated", model="CT", serial=str(number + 1))
+    with site.write() as db:
+        for index, result in enumerate(results(scanner, table, datetime.now(UTC))):
+            # No images lie behind them, so they take numbers that no real batch can have.
+            record_results(site, db, -(number * len(table) + index + 1), [result], notify=False, now=result.acquired_at)
+    return scanner
+
+
+def fill(site: Site, *, scanners: int, days: int) -> None:
     """Record daily sessions up to now. In turn, the scanners are sound, creeping, past a tube change, and failing."""
     (site.data / SIMULATED_NAME).touch()
     now, day = datetime.now(UTC), np.arange(days)
@@ -113,11 +123,7 @@ def fill(site: Site, *, scanners: int, days: int, seed: int = 0) -> None:
         1 + 0.35 * (day == days - 1),
     )
     for number in range(scanners):
-        scanner = Scanner(maker="Simulated", model="CT", serial=str(number + 1))
-        table = values(np.random.default_rng([seed, number]), stories[number % len(stories)])
-        with site.write() as db:
-            for index, result in enumerate(results(scanner, table, now)):
-                record_results(site, db, -(number * days + index + 1), [result], notify=False, now=result.acquired_at)
+        scanner = record(site, number, values(np.random.default_rng(number), stories[number % len(stories)]))
         if number % len(stories) == 2:
             at = now - timedelta(days=14.5)
             record_event(site, scanner.key, "tube", actor="simulation", text="New tube", at=at, new_baselines=True)
