@@ -20,39 +20,39 @@ MAX_NAME_LENGTH = 64
 _HASHER = PasswordHasher()
 
 
-def add_account(site: Site, name: str, password: str, *, role: UserRole, actor: str) -> None:
+def add_account(site: Site, name: str, password: str, *, role: UserRole, actor: str, reason: str = "") -> None:
     """Create a local account. The name is what the audit trail and sign-offs will show."""
     account = Account(user=User(name=_new_name(name), role=_checked(role)), password_hash=_hash(password))
     with site.write() as db:
         if accounts.find_account(db, account.user.name):
             raise InputError(f'The account "{account.user.name}" exists already.')
         accounts.save_account(db, account)
-        audit.append(db, actor, "added account", f"{account.user.name} ({role})")
+        audit.append(db, actor, "added account", f"{account.user.name} ({role})", reason)
 
 
-def set_password(site: Site, name: str, password: str, *, actor: str) -> None:
+def set_password(site: Site, name: str, password: str, *, actor: str, reason: str = "") -> None:
     """Change an account's password, which signs it out everywhere."""
     password_hash = _hash(password)
     with site.write() as db:
         account = _existing(db, name)
         accounts.save_account(db, replace(account, password_hash=password_hash))
-        audit.append(db, actor, "changed password", account.user.name)
+        audit.append(db, actor, "changed password", account.user.name, reason)
 
 
-def set_role(site: Site, name: str, role: UserRole, *, actor: str) -> None:
+def set_role(site: Site, name: str, role: UserRole, *, actor: str, reason: str = "") -> None:
     """Change an account's role. It applies at once, also to open pages."""
     with site.write() as db:
         account = _existing(db, name)
         accounts.save_account(db, replace(account, user=replace(account.user, role=_checked(role))))
-        audit.append(db, actor, "changed role", f"{account.user.name} ({role})")
+        audit.append(db, actor, "changed role", f"{account.user.name} ({role})", reason)
 
 
-def remove_account(site: Site, name: str, *, actor: str) -> None:
+def remove_account(site: Site, name: str, *, actor: str, reason: str = "") -> None:
     """Remove an account, which signs it out everywhere. What it did stays in the audit trail."""
     with site.write() as db:
         name = _existing(db, name).user.name
         accounts.delete_account(db, name)
-        audit.append(db, actor, "removed account", name)
+        audit.append(db, actor, "removed account", name, reason)
 
 
 def list_accounts(site: Site) -> list[User]:
@@ -80,22 +80,22 @@ def check_password(site: Site, name: str, password: str) -> Account | None:
     return account
 
 
-def add_token(site: Site, name: str, *, actor: str) -> str:
+def add_token(site: Site, name: str, *, actor: str, reason: str = "") -> str:
     """Create a token that reads the API. Only its hash is kept, so it cannot be shown again."""
     name, token = _new_name(name), f"qad_{secrets.token_urlsafe(32)}"
     with site.write() as db:
         if not accounts.insert_token(db, name, _sha256(token)):
             raise InputError(f'The token "{name}" exists already.')
-        audit.append(db, actor, "added token", name)
+        audit.append(db, actor, "added token", name, reason)
     return token
 
 
-def remove_token(site: Site, name: str, *, actor: str) -> None:
+def remove_token(site: Site, name: str, *, actor: str, reason: str = "") -> None:
     """Revoke a token."""
     with site.write() as db:
         if not accounts.delete_token(db, tidy_name(name)):
             raise NotFoundError(f'There is no token "{name}". `qadaemon token list` shows them.')
-        audit.append(db, actor, "removed token", name)
+        audit.append(db, actor, "removed token", name, reason)
 
 
 def list_tokens(site: Site) -> list[str]:

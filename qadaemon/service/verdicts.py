@@ -19,7 +19,7 @@ def judged_sessions(analysis: Analysis) -> list[Judged]:
     for result in analysis.results:
         name, zone = config.scanner_name(result.scanner.key), config.zone(result.scanner.key)
         judgement = judge(result, rules, scanner_name=name)
-        sessions.append(Judged(result=result, judgement=judgement, scanner=name, zone=zone, phantoms={}))
+        sessions.append(Judged(result=result, judgement=judgement, scanner=name, zone=zone, phantoms=analysis.phantoms))
     return sessions
 
 

@@ -60,6 +60,6 @@ def test_a_token_is_printed_once_and_never_stored(site, run, capsys):
     assert token.encode() not in stored_bytes(site)
     assert run("token", "add", "Monitoring") == 1
     run("token", "list")
-    assert capsys.readouterr().out == "monitoring\n"
+    assert capsys.readouterr().out.split()[-1] == "monitoring"
     run("token", "remove", "monitoring")
     assert accounts.check_token(site, token) is None

@@ -1,34 +1,34 @@
 """``qadaemon token``."""
 
 import argparse
-import getpass
 
-from qadaemon.cli.options import Commands, add_site_options, site_from
-
-_ACTIONS = {"add": "create a token and print it, once", "remove": "revoke a token", "list": "list the tokens' names"}
+from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows
+from qadaemon.cli.options import Commands, site_from
 
 
 def register(commands: Commands) -> None:
-    summary = "manage the tokens that read the JSON API"
-    parser = commands.add_parser("token", help=summary, description=summary)
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    for name, words in _ACTIONS.items():
-        action = actions.add_parser(name, help=words, description=words)
-        if name != "list":
-            action.add_argument("name", metavar="NAME", help="who or what uses it")
-        add_site_options(action)
-    parser.set_defaults(run=run)
+    actions = add_actions(commands, "token", "manage the tokens that read the JSON API")
+    add_action(actions, "list", "list the tokens' names", _list)
+    add = add_action(actions, "add", "create a token and print it, once", _add, reason=False)
+    remove = add_action(actions, "remove", "revoke a token", _remove, reason=False)
+    for parser in (add, remove):
+        parser.add_argument("name", metavar="NAME", help="who or what uses it")
 
 
-def run(args: argparse.Namespace) -> None:
-    from qadaemon.service import accounts
+def _list(args: argparse.Namespace) -> None:
+    from qadaemon.service.accounts import list_tokens
 
-    site, actor = site_from(args), getpass.getuser()
-    match args.action:
-        case "add":
-            print(accounts.add_token(site, args.name, actor=actor))
-        case "remove":
-            accounts.remove_token(site, args.name, actor=actor)
-        case "list":
-            for name in accounts.list_tokens(site):
-                print(name)
+    print_rows(("Name",), [(name,) for name in list_tokens(site_from(args))], empty="There are no tokens.")
+
+
+def _add(args: argparse.Namespace) -> None:
+    from qadaemon.service.accounts import add_token
+
+    print(add_token(site_from(args), args.name, actor=actor_of(args), reason=args.reason))
+
+
+def _remove(args: argparse.Namespace) -> None:
+    from qadaemon.service.accounts import remove_token
+
+    remove_token(site_from(args), args.name, actor=actor_of(args), reason=args.reason)
+    print(f"Revoked the token {args.name}.")

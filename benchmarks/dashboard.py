@@ -1,0 +1,81 @@
+"""The dashboard's pages, API and PDFs, with 50 scanners and 5 years of daily sessions."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from statistics import median
+from urllib.parse import urlencode
+
+from benchmarks import histories
+from benchmarks.table import print_table
+from qadaemon.service import fleet, results, scheduler
+from qadaemon.service.site import Site, open_site
+from tests.ui.clients import Client, draw
+from tests.ui.sites import serving
+
+
+def works(site: Site, client: Client) -> dict[str, Callable[[], object]]:
+    """Each lasts from the request until the server has sent everything. The browser's drawing is not in it."""
+    scanner = fleet.scanners(site)[0]
+    [last] = results.list_sessions(site, scanner=scanner, limit=1)
+    month = f"{datetime.now(UTC).replace(day=1) - timedelta(days=1):%Y-%m}"
+
+    def page(name: str, expected: str, **query: object) -> None:
+        with client.websocket() as link:
+            assert expected in draw(link, name, urlencode(query))
+
+    def get(path: str, **query: object) -> None:
+        assert client.status(f"{path}?{urlencode(query)}") == 200
+
+    return {
+        "Fleet page": partial(page, "", "worst first"),
+        "Trend page, 3 months": partial(page, "scanner", "Click a point", name=scanner),
+        "Trend page, whole history": partial(page, "scanner", "Click a point", name=scanner, days="all"),
+        "Session page": partial(page, "session", "Review", id=last.id),
+        "Monthly log page": partial(page, "log", "Sign off", name=scanner, month=month),
+        "API: scanners": partial(get, "/api/scanners"),
+        "API: newest 100 sessions": partial(get, "/api/sessions"),
+        "API: one trend, whole history": partial(get, "/api/trends", scanner=scanner, metric="noise_sd"),
+        "API: all alerts": partial(get, "/api/alerts"),
+        "Session PDF": partial(get, "/records/session.pdf", id=last.id),
+        "Monthly log PDF": partial(get, "/records/monthly.pdf", scanner=scanner, month=month),
+    }
+
+
+def timings(scanners: int, days: int, trials: int) -> dict[str, list[float]]:
+    """The seconds of each work: first on a server that has not done it before, then ``trials`` times more."""
+    with tempfile.TemporaryDirectory() as folder:
+        site = open_site(folder, create=True)
+        histories.fill(site, scanners=1, days=days)
+        histories.multiply(site, scanners)
+        scheduler.tick(site, datetime.now(UTC))
+        with serving(site) as (_, port):
+            client = Client(port)
+            client.status("/api/health")
+            return {name: [_timed(work) for _ in range(trials + 1)] for name, work in works(site, client).items()}
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=5)
+    args = parser.parse_args()
+    small, large = timings(5, 182, args.trials), timings(50, 1826, args.trials)
+    rows = [
+        (name, f"{median(small[name][1:]):.2f}", f"{median(times[1:]):.2f}", f"{times[0]:.2f}", "under 1")
+        for name, times in large.items()
+    ]
+    header = ("Seconds", "5 scanners, 6 months", "50 scanners, 5 years", "The same, first after a start", "Target")
+    print_table(header, rows)
+
+
+if __name__ == "__main__":
+    main()
