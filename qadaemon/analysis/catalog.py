@@ -3,7 +3,18 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from qadaemon.analysis import detectability, dose, sharpness, texture, uniformity
+from qadaemon.analysis import (
+    artefacts,
+    contrast,
+    detectability,
+    dose,
+    geometry,
+    observers,
+    resolution,
+    sharpness,
+    texture,
+    uniformity,
+)
 from qadaemon.model.results import Findings
 from qadaemon.model.scene import Scene
 
@@ -14,9 +25,18 @@ CATALOG: tuple[tuple[tuple[str, ...], Measure], ...] = (
     # With each entry, the metrics that are listed as not measured when it raises NotMeasurableError.
     (("noise_sd",), uniformity.measure_noise),
     (("uniformity",), uniformity.measure_uniformity),
+    (("slice_width",), geometry.measure_slice_width),
+    (("ct_number", "linearity"), contrast.measure_inserts),
+    (("cnr",), contrast.measure_cnr),
+    (("ring_amplitude", "streak_amplitude"), artefacts.measure_artefacts),
+    (("distance",), geometry.measure_distances),
+    (("position",), geometry.measure_position),
+    (("resolution",), resolution.measure_bars),
+    (("mtf50", "mtf10"), resolution.measure_point_mtf),
     (("nps_fav", "nps_fpeak"), texture.measure_nps),
     (("nps_fav_z",), texture.measure_nps_3d),
     (("ttf50", "ttf10"), sharpness.measure_ttf),
+    (("auc", "dprime", "eauc"), observers.measure_observers),
     (("dprime", "neq"), detectability.measure_fourier_detectability),
     (("ssde",), dose.measure_dose),
 )

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from qadaemon.analysis.background import spread_over
+from qadaemon.analysis.places import central_images
 from qadaemon.model.arrays import Floats
 from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
 from qadaemon.model.results import Findings, Picture, Roi
@@ -44,10 +45,9 @@ def grey_picture(
 def _picture(section: Section, rois: tuple[Roi, ...]) -> Picture:
     """Faint rods show only in the mean of the slices; anything else is shown as one slice, with its true noise."""
     module, grid = section.module, section.grid
-    images = spread_over(section, 100) if module.rods else [len(section.hu) // 2]
-    image_hu = sum((section.hu[image] for image in images), np.zeros_like(section.hu[0])) / len(images)
+    images = spread_over(section, 100) if module.rods else central_images(section, 0)
     shown = coarse_grid(grid, grid.dx_mm * max(grid.rows, grid.columns) / _MOST_PIXELS)
-    image_hu = block_means(image_hu, grid, shown)
+    image_hu = block_means(section.hu.only(images).mean(), grid, shown)
     background = block_means(section.usable.astype(np.float32), grid, shown) > 0.5
     level_hu, noise_hu = centre_and_spread(image_hu[background] if background.any() else image_hu)
     reach_hu = max(4 * noise_hu, 20, *(1.2 * abs(rod.contrast_hu) for rod in module.rods))

@@ -1,16 +1,44 @@
 """Where a module's objects lie in the images of its section."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
-from qadaemon.model.arrays import Floats
+from qadaemon.errors import NotMeasurableError
+from qadaemon.model.arrays import Floats, Ints
+from qadaemon.model.phantom import Module
+from qadaemon.model.pose import Pose
 from qadaemon.model.results import Roi
 from qadaemon.model.scene import Scene, Section
+
+
+def sections_with(scene: Scene, holds: Callable[[Module], object], things: str) -> list[Section]:
+    """The sections whose module holds these things; else the reason why there is none is raised."""
+    if sections := [section for section in scene.sections if holds(section.module)]:
+        return sections
+    if module := next(filter(holds, scene.phantom.modules), None):
+        raise NotMeasurableError(f"The {module.name} module, which holds the {things}, is not seen in these images.")
+    raise NotMeasurableError(f"This phantom has no {things}.")
+
+
+def central_images(section: Section, reach_mm: float, z_mm: float | None = None) -> Ints:
+    """The images within reach of a table position, by default the section's middle; at least the nearest one."""
+    distances_mm = np.abs(section.z_mm - (np.median(section.z_mm) if z_mm is None else z_mm))
+    return np.flatnonzero(distances_mm < reach_mm) if distances_mm.min() < reach_mm else np.argsort(distances_mm)[:1]
 
 
 def places_mm(section: Section, xy_mm: tuple[float, float]) -> Floats:
     """A point of the phantom frame in each image, shaped (image, 2)."""
     pose = section.pose
-    return section.centres_mm + pose.image_from_phantom(np.array(xy_mm)) - np.array([pose.x_mm, pose.y_mm])
+    at_mm: Floats = section.centres_mm + pose.image_from_phantom(np.array(xy_mm)) - (pose.x_mm, pose.y_mm)
+    return at_mm
+
+
+def pose_in(section: Section, image: int) -> Pose:
+    """The pose in one image. It strays from the section's when the phantom is tilted."""
+    x_mm, y_mm = section.centres_mm[image].tolist()
+    return replace(section.pose, x_mm=x_mm, y_mm=y_mm)
 
 
 def circle(section: Section, label: str, centres_mm: Floats, diameter_mm: float) -> tuple[str, Roi]:

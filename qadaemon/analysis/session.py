@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from qadaemon.analysis.catalog import CATALOG
 from qadaemon.analysis.pictures import module_pictures
+from qadaemon.analysis.reference import prepare_reference
+from qadaemon.analysis.rod_survey import rod_section
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
@@ -56,6 +58,11 @@ def _result(session: Session, recognition: Recognition) -> SessionResult:
     if scene:
         found += measure_scene(scene)
         found = Findings(pictures=module_pictures(scene, found)) + found
+    if scene and session.role == "reference" and rod_section(scene):
+        try:
+            reference = prepare_reference(scene)
+        except NotMeasurableError as error:
+            found += Findings(not_measured=(NotMeasured(metric="reference", reason=str(error)),), rescan=(str(error),))
     return SessionResult(
         scanner=session.scanner,
         protocol=session.protocol,

@@ -17,7 +17,6 @@ _EDGE_ROI_SHARE = 0.72
 """Of the usable radius: 52 mm in a Catphan, 70 mm in an ACR phantom."""
 _CLOCK = ("3 o'clock", "6 o'clock", "9 o'clock", "12 o'clock")
 _MOST_IMAGES = 100
-_BUBBLE = "A bubble or a speck was left out of the ROI."
 
 
 def measure_noise(scene: Scene, found: Findings) -> Findings:
@@ -30,13 +29,13 @@ def measure_noise(scene: Scene, found: Findings) -> Findings:
         centres_mm = section.centres_mm[spread_over(section, _MOST_IMAGES)]
         noise = disc_statistics(images, section.grid, centres_mm, diameter_mm, clear)
         target = target_in(scene, section, "background")
-        measurements = [_mean("noise_sd", target, method, noise.sd_hu, specks=noise.specks)]
+        measurements = [_mean("noise_sd", target, method, noise.sd_hu, note=noise.note)]
         rois = [circle(section, "noise", section.centres_mm, diameter_mm)]
         if section.module.uniform or scene.sections == (section,):
             size_mm = _central_roi_mm(section)
             centre = disc_statistics(section.hu, section.grid, section.centres_mm, size_mm, clear)
             target = target_in(scene, section, section.module.material)
-            measurements.insert(0, _mean("ct_number", target, method, centre.mean_hu, specks=centre.specks))
+            measurements.insert(0, _mean("ct_number", target, method, centre.mean_hu, note=centre.note))
             rois.append(circle(section, section.module.material, section.centres_mm, size_mm))
         findings += Findings(measurements=tuple(measurements), rois=tuple(rois))
     return findings
@@ -78,7 +77,7 @@ def _sections(scene: Scene) -> list[Section]:
     return list({target_in(scene, section, ""): section for section in (first, *others)}.values())
 
 
-def _mean(metric: str, target: str, method: str, values_hu: Floats, *, specks: bool) -> Measurement:
+def _mean(metric: str, target: str, method: str, values_hu: Floats, *, note: str) -> Measurement:
     return Measurement(
         metric=metric,
         target=target,
@@ -86,7 +85,7 @@ def _mean(metric: str, target: str, method: str, values_hu: Floats, *, specks: b
         value=float(values_hu.mean()),
         unit="HU",
         headline="@" not in target,
-        note=_BUBBLE if specks else "",
+        note=note,
     ).within(mean_half_width(values_hu))
 
 

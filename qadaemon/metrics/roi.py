@@ -23,8 +23,8 @@ class DiscStatistics:
 
     mean_hu: Floats
     sd_hu: Floats
-    specks: bool
-    """Whether a bubble or a speck had to be left out."""
+    note: str
+    """Says so if a bubble or a speck had to be left out."""
 
 
 def disc_statistics(
@@ -34,7 +34,7 @@ def disc_statistics(
 
     Only ``allowed`` pixels count, and bubbles are left out together with their blurred rims.
     """
-    means, sds, specks, discs = [], [], False, {}
+    means, sds, note, discs = [], [], "", {}
     for image, (row, column) in zip(hu, np.rint(grid.index_from_image(centres_mm)).astype(int), strict=True):
         if (row, column) not in discs:
             discs[row, column] = _disc(grid, row, column, diameter_mm, allowed)
@@ -47,10 +47,11 @@ def disc_statistics(
             odd = disc & (np.abs(image[box] - median) > max(_OUTLIER_SDS * spread, _FAINTEST_SPECK_HU))
             kept = disc & ~ndimage.binary_dilation(odd, iterations=int(np.ceil(2 / grid.dx_mm)))
             if odd.any() and kept.sum() > disc.sum() / 4:
-                mean, sd, specks = image[box][kept].mean(), image[box][kept].std(), True
+                mean, sd = image[box][kept].mean(), image[box][kept].std()
+                note = "A bubble or a speck was left out of the ROI."
         means.append(mean)
         sds.append(sd)
-    return DiscStatistics(mean_hu=np.array(means, dtype=float), sd_hu=np.array(sds, dtype=float), specks=specks)
+    return DiscStatistics(mean_hu=np.array(means, dtype=float), sd_hu=np.array(sds, dtype=float), note=note)
 
 
 def mean_half_width(values: Floats) -> float | None:

@@ -169,6 +169,10 @@ class Module(Definition, frozen=True, kw_only=True):
     """How far the bars reach along z, where that is less than the module's length."""
     ramps: tuple[Ramp, ...] = ()
 
+    @property
+    def discs(self) -> tuple[Insert | Pin, ...]:
+        return (*self.inserts, *self.pins)
+
     def surround_hu(self, xy_mm: tuple[float, float]) -> float:
         """The material in which an object at this place lies: a block's, else the background."""
         for block in self.blocks:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qadaemon.model.arrays import Floats
+from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.session import Grid
 
 _SD_PER_MAD = 1.4826
@@ -31,7 +31,7 @@ def block_means(images: Floats, grid: Grid, coarse: Grid) -> Floats:
     return means
 
 
-def sample(image: Floats, grid: Grid, points_mm: Floats) -> Floats:
+def sample(image: Floats | Mask, grid: Grid, points_mm: Floats) -> Floats:
     """Interpolate images (..., row, column) linearly at image-frame points (*shape, 2), giving (..., *shape).
 
     A point beyond the border takes the border's value.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.images import Images
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.reference import Reference
@@ -15,14 +16,15 @@ class Section:
 
     module: Module
     pose: Pose
-    hu: Floats
-    """float32, shaped (image, row, column)."""
+    hu: Images
     scan: Ints
     """Each image's index in ``Session.scans``."""
     z_mm: Floats
     centres_mm: Floats
     """(image, 2): the phantom's axis in each image. It strays from the pose when the phantom is tilted."""
     grid: Grid
+    field: Mask
+    """(row, column): the pixels that were reconstructed."""
     usable: Mask
     """(row, column): the module's background material. Not padding, wall, inserts or bubbles; rods are not cut out."""
     diameter_mm: float | None

@@ -72,6 +72,15 @@ def check_water(survey: Survey, slices: Ints) -> None:
         raise NotRecognisedError("The objects in these images match no known phantom.")
 
 
+def plain_notes(survey: Survey, slices: Ints) -> tuple[str, ...]:
+    """What a reader should know about the slices that were taken for water."""
+    left_out = int(survey.solid.sum()) - len(slices)
+    notes = [f"{left_out} of the images show more than water, and were not measured."] if left_out else []
+    if survey.edged[slices].any() and not wall_mm(survey, slices):
+        notes.append("No wall is seen. The uniform part of a solid phantom, scanned alone, also reads as water.")
+    return tuple(notes)
+
+
 def _between(survey: Survey, plain: Mask) -> Mask:
     """Lone slices amid plain ones that hold nothing dense: a faulty detector row must be measured, not skipped."""
     flanked = np.zeros_like(plain)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints
-from qadaemon.model.phantom import Bars, Block, Insert, Module
+from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
 from qadaemon.model.pixels import block_means, coarse_grid, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
@@ -63,11 +63,11 @@ def _smooth_mean(survey: Survey, slices: Ints) -> tuple[Floats, Grid]:
 
 def _refined(survey: Survey, image_hu: Floats, grid: Grid, module: Module, rough: Pose) -> Pose | None:
     """Gauss-Newton steps on the objects' edges. A wrong contrast widens both sides of an object alike, so no bias."""
-    reach_mm = max(thing.radius_mm + template.reach_mm(thing) for thing in landmarks(module)) + 3
-    axis_mm = np.arange(-np.ceil(reach_mm), reach_mm + 1)
+    reach_mm = template.extent_mm(module) + 3
+    axis_mm: Floats = np.arange(-np.ceil(reach_mm), reach_mm + 1)
     points_mm = np.stack(np.meshgrid(axis_mm, axis_mm), axis=-1)
     model_hu = template.render(module, points_mm, _BLUR_MM)
-    level_hu = np.median(model_hu[np.hypot(axis_mm, axis_mm[:, None]) < reach_mm * 0.8])
+    level_hu = np.median(model_hu[np.linalg.norm(points_mm, axis=-1) < reach_mm * 0.8])
     model = compressed(_bar_share(survey, module) * (model_hu - level_hu))
     down, across = np.gradient(model)
     edges = (slope := np.hypot(down, across)) > 0.03 * slope.max()
@@ -104,7 +104,7 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     if seen.sum() < 0.6 * len(things):
         return False
     lattice_mm = _coarse_points_mm(survey, pose)[survey.coarse_field][::7]
-    inside = np.hypot(*lattice_mm.T) < max(thing.radius_mm + template.reach_mm(thing) for thing in landmarks(module))
+    inside = np.hypot(*lattice_mm.T) < 0.8 * template.extent_mm(module) + 5
     lattice_hu = template.render(module, lattice_mm[inside], _BLUR_MM)
     # The module's own main material, which in a small core is not the slice's.
     main = np.abs(lattice_hu - np.median(lattice_hu)) < 5
@@ -142,7 +142,8 @@ def _coarse_points_mm(survey: Survey, pose: Pose) -> Floats:
 
 def _holds_others(survey: Survey, slices: Ints, module: Module, pose: Pose) -> bool:
     """Whether there is an object that the definition lacks, as in a model with more inserts."""
-    points_mm, things = _coarse_points_mm(survey, pose), (*module.inserts, *module.pins, *module.bars, *module.ramps)
+    points_mm = _coarse_points_mm(survey, pose)
+    things: tuple[Insert | Pin | Bars | Ramp, ...] = (*module.discs, *module.bars, *module.ramps)
     reach_mm = module.core_mm / 2 - 4 if module.core_mm else np.inf
     free = survey.interior(slices[0]) & (np.linalg.norm(points_mm, axis=-1) < reach_mm)
     if not module.core_mm:

@@ -14,7 +14,7 @@ from qadaemon.registration import template
 from qadaemon.registration.fitting import bar_evidence, fit_module
 from qadaemon.registration.sections import axis_mm
 from qadaemon.registration.survey import Survey
-from qadaemon.registration.template import Sighting, compressed, turn_deg
+from qadaemon.registration.template import Sighting, Spectra, compressed, turn_deg
 
 _STEP_MM, _ANGLES = 2.0, 180
 _ALIKE = 0.55
@@ -33,9 +33,9 @@ class Rings:
     step_mm: float
     linear_hu: Floats
     """(slice, radius, angle), less each ring's mean."""
-    spectra: Floats
+    spectra: Spectra
     energy: Floats
-    seen_spectra: Floats
+    seen_spectra: Spectra
 
     def likeness(self, module: Module) -> Floats:
         """The correlation coefficient over the rings that the module's landmarks cross: (slice, hand, roll)."""
@@ -72,7 +72,7 @@ class Finder:
         if not (self._slices.size and modules):
             self._slices = self._slices[:0]
             return
-        reach_mm = max(t.radius_mm + template.reach_mm(t) for module in modules for t in template.landmarks(module))
+        reach_mm = max(map(template.extent_mm, modules)) + _STEP_MM
         if not (survey.edged & survey.solid).any():
             self._search_centres(modules, reach_mm)
         points_mm = template.polar_points_mm(_radii_mm(_STEP_MM, int(reach_mm / _STEP_MM)), _ANGLES)
@@ -163,7 +163,7 @@ def _radii_mm(step_mm: float, count: int) -> Floats:
 
 
 @lru_cache(maxsize=128)
-def _template(module: Module, step_mm: float, radii: int, angles: int) -> tuple[Floats, Floats, Floats, Floats]:
+def _template(module: Module, step_mm: float, radii: int, angles: int) -> tuple[Floats, Spectra, Spectra, Floats]:
     """For both hands, weighted by area: the linear rings, the compressed spectra and their squares'; the weights."""
     radii_mm = _radii_mm(step_mm, radii)
     rings_hu = template.render(module, template.polar_points_mm(radii_mm, angles), 0.45 * step_mm)

@@ -12,6 +12,8 @@ from qadaemon.registration.template import Sighting
 
 _SLACK_MM = 5.0
 """How far a specimen's module may lie from its defined place."""
+_OVERHANG_MM = 30.0
+"""How far a phantom may go on past its last module."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -47,6 +49,9 @@ def fit_layout(survey: Survey, modules: Sequence[Module], seen: Sequence[Sightin
         deep, inside = depth_mm > _SLACK_MM, depth_mm > -survey.thickness_mm / 2
         contradictions += deep.any(axis=1) & ~(deep & fits[name]).any(axis=1)
         agreement += inside @ np.where(fits[name], 1.0, -1.0)
+    beyond = np.max(list(depths_mm.values()), axis=0) < -_OVERHANG_MM - survey.thickness_mm / 2
+    outside = (places_mm < min(z for z, _ in spans.values())) | (places_mm > max(z for z, _ in spans.values()))
+    contradictions += (beyond & outside & survey.solid & (survey.level_hu > -150)).any(axis=1)
     score = agreement - 1e6 * contradictions
     ways = np.arange(len(score)) // len(shifts_mm)
     if score[ways == 0].max() == score[ways == 1].max() and seen[0].pose:

@@ -125,7 +125,7 @@ class _Search:
         if found or sighted:
             hint = next((sighting.pose for sighting in found), None)
             for module in sorted(quiet, key=lambda module: module.uniform):
-                own = next((sighting for sighting in sighted if sighting.module is module), None)
+                own = next((sighting for sighting in sighted if sighting.module == module), None)
                 slices = self._slices_of(module, own, layout, fits[module.name], found)
                 if slices.size and (module.rods or module.uniform):
                     found.append(self._posed(module, slices, own, hint))
@@ -139,7 +139,7 @@ class _Search:
         if not landmarks(module) or module.bars_depth_mm:
             # Cone-beam CT can be far off calibration, in all modules alike.
             offset_hu = (
-                np.median(survey.level_hu[found[0].slices]) - found[0].module.surround_hu((0, 0)) if found else 0
+                float(np.median(survey.level_hu[found[0].slices])) - found[0].module.surround_hu((0, 0)) if found else 0
             )
             error_hu = survey.level_hu - module.background_hu - (offset_hu if abs(offset_hu) > 70 else 0)
             fits = among & (np.abs(error_hu) < 25 + abs(module.background_hu) * (0.5 if landmarks(module) else 0.28))
@@ -149,7 +149,7 @@ class _Search:
                     self._quiet[radius_mm] = quiet_slices(survey, self._finder.centres_mm, radius_mm)
                 fits &= self._quiet[radius_mm]
         for sighting in found:
-            fits[sighting.touched] = sighting.module is module
+            fits[sighting.touched] = sighting.module == module
         return fits
 
     def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
@@ -172,8 +172,10 @@ class _Search:
         for sighting in found:
             free[sighting.slices] = False
         depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))
-        slices = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
-        if (own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size) or (not slices.size and own and layout.contradictions):
+        slices: Ints = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
+        if (own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size) or (
+            not slices.size and own and layout.contradictions
+        ):
             slices = own.slices
         elif not slices.size and module.uniform and not module.pins:
             # Out of its place it is known only as the one plain stretch of its material that no module claims.
@@ -188,7 +190,17 @@ class _Search:
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
         centres_mm = self._finder.centres_mm
         x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
-        pose = replace(own.pose if own and own.pose else hint or Pose(), x_mm=x_mm, y_mm=y_mm)
+        pose = hint or Pose()
+        if own and own.pose and not (hint and _same_places(module, own.pose, hint)):
+            pose = own.pose
+        pose = replace(pose, x_mm=x_mm, y_mm=y_mm)
         if module.rods:
             module, pose = posed_rods(self._survey, centres_mm, module, slices, hint)
         return Sighting(module=module, slices=slices, touched=slices, pose=pose, likeness=own.likeness if own else 0)
+
+
+def _same_places(module: Module, one: Pose, other: Pose) -> bool:
+    """Whether two poses put the module's beads in nearly the same places. Beads alone show the roll only roughly."""
+    places_mm = np.array([bead.xy_mm for bead in module.beads])
+    ours_mm, theirs_mm = (pose.image_from_phantom(places_mm) - (pose.x_mm, pose.y_mm) for pose in (one, other))
+    return bool(np.abs(ours_mm - theirs_mm).max() < 2)

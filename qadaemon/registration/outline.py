@@ -25,15 +25,13 @@ def find_outlines(hu: Floats, grid: Grid, field: Mask) -> Floats:
     circles = np.full((len(hu), 3), np.nan)
     rows, columns = np.nonzero(field[::8, ::8])
     solid = hu[:, 8 * rows, 8 * columns] > SOLID_HU
-    pending = solid.any(axis=1) & ~solid.all(axis=1)
-    while pending.any():
-        waiting = np.flatnonzero(pending)
-        seed = waiting[len(waiting) // 2]
-        pending[seed] = False
+    pending = np.flatnonzero(solid.any(axis=1) & ~solid.all(axis=1))
+    while pending.size:
+        seed = pending[len(pending) // 2]
         guess = _search(hu[seed], grid, field, solid[seed], (grid.x_mm[8 * columns], grid.y_mm[8 * rows]))
         if guess is not None and not np.isnan(guess := _refine(hu, np.array([seed]), grid, field, guess)[0]).any():
-            circles[waiting] = _refine(hu, waiting, grid, field, guess)
-            pending &= np.isnan(circles[:, 0])
+            circles[pending] = _refine(hu, pending, grid, field, guess)
+        pending = pending[(pending != seed) & np.isnan(circles[pending, 0])]
     return circles
 
 

@@ -98,7 +98,9 @@ def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), centres_mm[slices].mean(axis=0)
     seen = template.in_view(survey, centre_mm + points_mm)
     spectra = template.ring_spectra(sample(mean_hu, survey.grid, centre_mm + points_mm), seen)[1]
-    shapes = np.fft.rfft(template.both_hands(sum(rod.hu * template.cover(rod, points_mm, 0.8) for rod in rods)))
+    shapes = np.fft.rfft(
+        template.both_hands(np.sum([rod.hu * template.cover(rod, points_mm, 0.8) for rod in rods], axis=0))
+    )
     shapes[..., :4] = 0  # Shading across the phantom is as strong as the rods.
     pixels = radii_mm[:, None] * (2 * np.pi / _ANGLES) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
     values_hu = mean_hu[survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < outer_mm)]
@@ -150,7 +152,7 @@ def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) 
     spread_hu = 1.25 * np.abs(rings_hu).mean(axis=(2, 3))[..., None] + 0.05
     # A streak raises the points further in and out as well.
     snr = rings_hu[:, :, 0] / spread_hu * (rings_hu[:, :, 1:].max(axis=2) < rings_hu[:, :, 0] / 2)
-    snr = np.maximum.reduce([np.roll(snr, turn, axis=-1) for turn in (-1, 0, 1)])
+    snr = np.maximum(snr, 0.95 * np.maximum(np.roll(snr, 1, axis=-1), np.roll(snr, -1, axis=-1)))
     angles = [round(bead.angle_deg * _ANGLES / 360) for bead in module.beads]
     joint = np.min([np.roll(snr[:, k], -angle, axis=-1) for k, angle in enumerate(angles)], axis=0)
     if joint.max() < 4.5:

@@ -3,18 +3,24 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+from msgspec import structs
+
 from qadaemon.errors import InputError, NotRecognisedError
+from qadaemon.model.arrays import Ints
 from qadaemon.model.phantom import Phantom
-from qadaemon.model.reference import Reference
+from qadaemon.model.reference import Reference, choose_reference
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
-from qadaemon.registration.cylinder import check_water, cylinder_slices
+from qadaemon.registration.cylinder import check_water, cylinder_slices, plain_notes
 from qadaemon.registration.modules import identify_modules, is_modular
+from qadaemon.registration.rods import identify_rods
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey, survey_scan
 
 WATER = "water"
+_NAMED_TOLERANCE_HU = 25.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -63,13 +69,32 @@ def _identify(
     survey: Survey, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
 ) -> list[Recognition]:
     named = [phantom for phantom in phantoms.values() if phantom_id in (None, phantom.id, phantom.family)]
-    if scene := identify_modules(survey, [phantom for phantom in named if is_modular(phantom)]):
-        return [_of_scene(scene)]
+    modular = [phantom for phantom in named if is_modular(phantom)]
+    if scene := identify_modules(survey, modular):
+        reference = choose_reference(references, scene.phantom.id, survey.session.protocol)
+        return [_of_scene(replace(scene, reference=reference))]
     slices = cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
-    if phantom_id != WATER:
+    rods = identify_rods(plain, survey.session, {p.id: p for p in named if not is_modular(p)}, references, phantom_id)
+    if rods.scenes:
+        return [_of_scene(scene) for scene in rods.scenes]
+    if rods.rescan:
+        return [Recognition(scans=_numbers(survey), expected=rods.expected, rescan=(rods.rescan,))]
+    if phantom_id is None:
         check_water(survey, slices)
-    return [_of_scene(Scene(session=survey.session, phantom=phantoms[WATER], sections=(plain,)))]
+    scene = _uniform_scene(survey, slices, named[0], phantom_id) if phantom_id else None
+    scene = scene or Scene(session=survey.session, phantom=phantoms[WATER], sections=(plain,))
+    return [_of_scene(scene, plain_notes(survey, slices) if scene.phantom.id == WATER else ())]
+
+
+def _uniform_scene(survey: Survey, slices: Ints, phantom: Phantom, phantom_id: str) -> Scene:
+    """Plain slices of a phantom that the caller names are taken for its uniform module, if they could be."""
+    level_hu = float(np.median(survey.level_hu[slices]))
+    module = next((module for module in phantom.modules if module.uniform), None)
+    if module is None or (is_modular(phantom) and abs(level_hu - module.background_hu) > _NAMED_TOLERANCE_HU):
+        raise NotRecognisedError(f"These images show no module of {phantom_id}.")
+    phantom = structs.replace(phantom, id=phantom_id)
+    return Scene(session=survey.session, phantom=phantom, sections=(cut_section(survey, slices, module),))
 
 
 def _of_scene(scene: Scene, notes: tuple[str, ...] = ()) -> Recognition:

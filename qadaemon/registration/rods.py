@@ -235,14 +235,12 @@ class _Finder:
         plain, usable = self._plain, self._plain.usable.copy()
         for blob in strays:
             usable &= plain.grid.radii_mm(*blob.xy_mm) > blob.diameter_mm / 2 + 2
-        chosen = np.flatnonzero(images)
-        unbroken = chosen[-1] - chosen[0] + 1 == len(chosen)
         tilt_mm = plain.centres_mm[images] - plain.centres_mm[images].mean(axis=0)
         return replace(
             plain,
             module=module,
             pose=pose,
-            hu=plain.hu[chosen[0] : chosen[-1] + 1] if unbroken else plain.hu[images],
+            hu=plain.hu.only(images),
             scan=plain.scan[images],
             z_mm=plain.z_mm[images],
             centres_mm=tilt_mm + np.array([pose.x_mm, pose.y_mm]),

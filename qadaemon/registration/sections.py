@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.images import Images
 from qadaemon.model.phantom import Module
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
@@ -65,26 +66,16 @@ def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None 
     section = Section(
         module=module,
         pose=pose,
-        hu=_stack(survey, slices),
+        hu=Images(survey.image(at) for at in slices),
         scan=survey.scan[slices],
         z_mm=survey.z_mm[slices],
         centres_mm=centres_mm,
         grid=grid,
+        field=survey.field,
         usable=survey.field,
         diameter_mm=diameter_mm,
     )
     return replace(section, usable=_usable(survey, slices, section))
-
-
-def _stack(survey: Survey, slices: Ints) -> Floats:
-    """The images, as a view where they already lie together in memory."""
-    images = [survey.image(at) for at in slices]
-    owner, addresses = images[0].base, np.array([image.ctypes.data for image in images])
-    together = all(image.base is owner and image.flags.c_contiguous for image in images)
-    if together and (np.diff(addresses) == images[0].nbytes).all():
-        shape, strides = (len(images), *images[0].shape), (images[0].nbytes, *images[0].strides)
-        return np.lib.stride_tricks.as_strided(images[0], shape, strides, writeable=False)
-    return np.stack(images)
 
 
 def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
@@ -102,7 +93,7 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
 
     centre_mm = np.array([pose.x_mm, pose.y_mm])
     usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
-    for disc in (*module.inserts, *module.pins):
+    for disc in module.discs:
         usable &= ~within(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
     coarse_inside = survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < radius_mm - clearance_mm - 1)
     if (foreign := _foreign(survey, slices, coarse_inside)).any():
@@ -121,7 +112,7 @@ def _foreign(survey: Survey, slices: Ints, inside: Mask) -> Mask:
     """The coarse pixels that hold a bubble, a bead or any other object in some slice. Rings and streaks stay in."""
     departures_hu = np.abs(survey.coarse_hu[slices] - survey.level_hu[slices, None, None].astype(np.float32))
     worst_hu = departures_hu.max(axis=0) * inside
-    marked = worst_hu > max(_SPECK_HU, 6 * survey.noise_hu[slices].max())
+    marked: Mask = worst_hu > max(_SPECK_HU, 6 * survey.noise_hu[slices].max())
     if not (marked.any() and survey.plain[slices].all() and survey.edged[slices].any()):
         return marked
     labels = ndimage.label(marked, np.ones((3, 3)))[0]

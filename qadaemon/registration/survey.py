@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage
@@ -55,11 +55,12 @@ class Survey:
     def joined(cls, surveys: Sequence[Self]) -> Self:
         """The slices of several scans together."""
         names = [field.name for field in fields(cls)][4:]
+        by_slice: dict[str, Any] = {name: np.concatenate([getattr(each, name) for each in surveys]) for name in names}
         return replace(
             surveys[0],
             field=np.logical_and.reduce([survey.field for survey in surveys]),
             coarse_field=np.logical_and.reduce([survey.coarse_field for survey in surveys]),
-            **{name: np.concatenate([getattr(survey, name) for survey in surveys]) for name in names},
+            **by_slice,
         )
 
     @property
@@ -72,12 +73,12 @@ class Survey:
         steps_mm = np.diff(np.unique(self.z_mm))
         return self.session.protocol.thickness_mm or (float(np.median(steps_mm)) if steps_mm.size else 5.0)
 
-    def image(self, at: int) -> Floats:
+    def image(self, at: int | np.integer[Any]) -> Floats:
         """One slice at full resolution."""
         hu: Floats = self.session.scans[self.scan[at]].hu[self.index[at]]
         return hu
 
-    def interior(self, at: int) -> Mask:
+    def interior(self, at: int | np.integer[Any]) -> Mask:
         """The coarse pixels of one slice that are in the field and clear of any wall."""
         return _interior(self.grid, self.coarse_field, self.circles_mm[at])
 

@@ -1,8 +1,11 @@
 """What a module should look like, and images on polar grids, on which a roll is a shift."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from qadaemon.model.arrays import Floats, Ints, Mask
@@ -10,6 +13,8 @@ from qadaemon.model.phantom import Bars, Block, Directed, Insert, Module, Pin, R
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration.survey import Survey
+
+Spectra: TypeAlias = NDArray[np.complexfloating[Any, Any]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -36,16 +41,28 @@ def contrast_hu(module: Module, thing: Block | Insert | Pin | Bars) -> float:
     return thing.hu - (module.background_hu if isinstance(thing, Block) else module.surround_hu(thing.xy_mm))
 
 
-def reach_mm(thing: Block | Insert | Pin | Bars | Ramp) -> float:
+def _reach_mm(thing: Block | Insert | Pin | Bars | Ramp) -> float:
     """The radius of a circle round an object."""
     return float(np.hypot(thing.length_mm, thing.width_mm) if isinstance(thing, Directed) else thing.diameter_mm) / 2
+
+
+@lru_cache(maxsize=128)
+def extent_mm(module: Module) -> float:
+    """The radius of the circle about the axis that holds all of a module's landmarks."""
+    ends = np.array([-0.5, 0.5])
+    return max(
+        float(np.linalg.norm(thing.points_mm(ends * thing.length_mm, ends * thing.width_mm), axis=-1).max())
+        if isinstance(thing, Directed)
+        else thing.radius_mm + thing.diameter_mm / 2
+        for thing in landmarks(module)
+    )
 
 
 def cover(thing: Block | Insert | Pin | Bars | Ramp, points_mm: Floats, blur_mm: float) -> Floats:
     """The share of each phantom-frame point (..., 2) that an object's outline fills, under a Gaussian blur."""
     share = np.zeros(points_mm.shape[:-1])
     x_mm, y_mm = points_mm[..., 0] - thing.xy_mm[0], points_mm[..., 1] - thing.xy_mm[1]
-    near = x_mm**2 + y_mm**2 < (reach_mm(thing) + 3 * blur_mm) ** 2
+    near = x_mm**2 + y_mm**2 < (_reach_mm(thing) + 3 * blur_mm) ** 2
     if isinstance(thing, Directed):
         own_mm, half_mm = thing.own_from_phantom(points_mm[near]), np.array([thing.length_mm, thing.width_mm]) / 2
         share[near] = (ndtr((own_mm + half_mm) / blur_mm) - ndtr((own_mm - half_mm) / blur_mm)).prod(axis=-1)
@@ -99,7 +116,7 @@ def in_view(survey: Survey, points_mm: Floats) -> Mask:
     return inside
 
 
-def ring_spectra(rings: Floats, seen: Mask) -> tuple[Floats, Floats]:
+def ring_spectra(rings: Floats, seen: Mask) -> tuple[Floats, Spectra]:
     """Rings (..., radius, angle) less their means, zero out of view, and their Fourier series.
 
     Without its means a slice has no cupping, housing or wall left: only what a roll moves.
@@ -115,7 +132,7 @@ def both_hands(rings: Floats) -> Floats:
     return np.stack([rings, rings[:, (angles // 2 - np.arange(angles)) % angles]])
 
 
-def correlation(spectra: Floats, templates: Floats) -> Floats:
+def correlation(spectra: Spectra, templates: Spectra) -> Floats:
     """Σ image · template at every roll, (slice, hand, roll), from spectra (slice, radius, k) and (hand, radius, k)."""
     product = spectra.transpose(2, 0, 1) @ templates.conj().transpose(2, 1, 0)
     return np.fft.irfft(product.transpose(1, 2, 0))

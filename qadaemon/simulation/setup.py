@@ -82,6 +82,8 @@ class Placement:
     """Used where the definition gives no size."""
     wall_mm: float = 0.0
     wall_hu: float = 120.0
+    couch: bool = False
+    """Whether it rests on a couch, which then touches it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -25,6 +25,7 @@ def true_scene(phantom, imaging, *, slices=10, step_mm=None, placement=None, con
         z_mm=z_mm,
         centres_mm=np.tile([pose.x_mm + error_mm, pose.y_mm - error_mm], (slices, 1)),
         grid=scan.grid,
+        field=session.scans[0].in_field,
         usable=usable,
         diameter_mm=placement.diameter_mm + error_mm,
     )
