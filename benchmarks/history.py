@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -45,14 +46,18 @@ def works(site: Site) -> dict[str, Callable[[], object]]:
     }
 
 
-def timings(scanners: int, days: int, trials: int) -> tuple[dict[str, float], float]:
-    """The median seconds of each work, and the database's bytes for each session."""
-    with tempfile.TemporaryDirectory() as folder:
-        site = open_site(folder, create=True)
-        histories.fill(site, scanners=1, days=days)
-        histories.multiply(site, scanners)
-        size = site.database.stat().st_size / (scanners * days)
-        return {name: median(_timed(work) for _ in range(trials)) for name, work in works(site).items()}, size
+def fleet_of_50(folder: Path, days: int) -> Site:
+    site = open_site(folder, create=True)
+    histories.fill(site, scanners=1, days=days)
+    histories.multiply(site, 50)
+    return site
+
+
+def row(name: str, short: Callable[[], object], long: Callable[[], object], trials: int) -> tuple[str, ...]:
+    """Median times, taken in turns so that other load on the machine falls on both alike."""
+    times = [(_timed(short), _timed(long)) for _ in range(trials)]
+    short_s, long_s = map(median, zip(*times, strict=True))
+    return name, f"{short_s:.3f}", f"{long_s:.3f}", f"{long_s / short_s:.1f}", "under 1 s"
 
 
 def _timed(work: Callable[[], object]) -> float:
@@ -63,17 +68,16 @@ def _timed(work: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=9)
     parser.add_argument("--years", type=int, default=5)
     args = parser.parse_args()
-    short, _ = timings(50, 100, args.trials)
-    long, size = timings(50, 365 * args.years, args.trials)
-    rows = [
-        (name, f"{short[name]:.3f}", f"{long[name]:.3f}", f"{long[name] / short[name]:.1f}", "under 1 s")
-        for name in long
-    ]
-    print_table(("50 scanners, 40 metrics", "100 days (s)", f"{args.years} years (s)", "Ratio", "Target"), rows)
-    print(f"\nThe database takes {size / 1000:.1f} kB a session, without pictures.")
+    with tempfile.TemporaryDirectory() as folder:
+        young, old = (fleet_of_50(Path(folder, str(days)), days) for days in (100, 365 * args.years))
+        size_kb = old.database.stat().st_size / (50 * 365 * args.years) / 1000
+        short, long = works(young), works(old)
+        header = ("50 scanners, 40 metrics", "100 days (s)", f"{args.years} years (s)", "Ratio", "Target")
+        print_table(header, (row(name, short[name], long[name], args.trials) for name in long))
+    print(f"\nThe database takes {size_kb:.1f} kB a session, without pictures.")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,12 @@ import argparse
 import getpass
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from qadaemon.cli.options import Commands, add_site_options
+
+if TYPE_CHECKING:
+    from qadaemon.service.site import Site
 
 
 def actor_of(args: argparse.Namespace) -> str:
@@ -27,6 +31,17 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty
 
     cells = [[str(cell) for cell in row] for row in rows]
     print_blocks([Table(header, cells) if cells else Text(empty)])
+
+
+def analyze_now(site: "Site") -> None:
+    """Analyse the sessions that a change has queued, so that it takes effect without a daemon too."""
+    from qadaemon.cli.progress import progress_bars
+    from qadaemon.service.importing import analyze_queued
+
+    with progress_bars() as progress:
+        done = analyze_queued(site, progress=progress)
+    if done.analysed or done.failures:
+        print(*done.failures, f"Sessions analysed again: {done.analysed}.", sep="\n")
 
 
 def add_actions(commands: Commands, name: str, summary: str) -> Commands:

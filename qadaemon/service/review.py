@@ -81,8 +81,19 @@ def monthly_log(site: Site, scanner: str, year: int, month: int) -> MonthlyLog:
             events=tuple(events.between(db, namer, key, start, end)),
             notes=tuple(audit.about(db, namer, subjects)),
             sign_offs=tuple(sign_offs),
-            changed_since_sign_off=bool(sign_offs) and sessions.changed_since(db, key, start, end, sign_offs[-1].at),
+            changed_since_sign_off=bool(sign_offs) and _changed(db, key, (start, end), subjects, sign_offs[-1]),
         )
+
+
+def _changed(
+    db: Database, scanner: str, month: tuple[datetime, datetime], subjects: list[str], signed: AuditEntry
+) -> bool:
+    """Whether the facts of a month differ from those that were signed. A later comment changes no fact."""
+    recorded = [f"event {event_id}" for event_id in events.ever_recorded(db, scanner, *month)]
+    decisions = (entry for entry in audit.about(db, str, subjects) if entry.action in ("excluded", "included"))
+    amendments = (entry for entry in audit.about(db, str, recorded) if entry.action != "returned to service")
+    later = any(entry.id > signed.id for entry in (*decisions, *amendments))
+    return later or sessions.changed_since(db, scanner, *month, signed.at)
 
 
 def _recorded_days(site: Site, db: Database, scanner: str, days: list[date]) -> dict[date, DayState]:

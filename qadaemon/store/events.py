@@ -43,6 +43,13 @@ def recorded(db: Database, namer: Namer, scanner: str) -> list[Event]:
     ]
 
 
+def ever_recorded(db: Database, scanner: str, since: datetime, until: datetime) -> list[int]:
+    """The events that touch a stretch of time, withdrawn ones too."""
+    query = """SELECT id FROM events WHERE scanner = ?1 AND at < ?3
+        AND iif(kind = 'out-of-service', coalesce(until, ?2), at) >= ?2"""
+    return [event_id for (event_id,) in db.execute(query, (scanner, *span(since, until)))]
+
+
 def between(db: Database, namer: Namer, scanner: str, since: datetime | None, until: datetime | None) -> list[Event]:
     """Every event that touches a stretch of time, oldest first.
 

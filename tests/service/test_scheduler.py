@@ -1,9 +1,9 @@
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from qadaemon.model.acquisition import Scanner
-from qadaemon.service import alerting, events, fleet, review
+from qadaemon.service import alerting, baselines, events, fleet, review
 from qadaemon.service.alerting import Desk
 from qadaemon.service.missed import check_missed
 from qadaemon.service.scheduler import tick
@@ -140,9 +140,18 @@ def test_the_monthly_log_holds_gaps_limits_comments_and_events(january):
     assert (len(log.days), len(log.alerts), len(log.events), len(log.baselines)) == (31, 1, 1, 1)
 
 
-def test_a_signed_month_shows_when_it_has_changed_since(january):
+@pytest.mark.parametrize(
+    ("later", "changed"),
+    [
+        (lambda clinic: clinic.record(result(2), now=datetime.now(UTC) + timedelta(seconds=1)), True),
+        (lambda clinic: baselines.exclude_session(clinic.site, 1, actor=ACTOR, reason="Cold"), True),
+        (lambda clinic: events.withdraw_event(clinic.site, 1, actor=ACTOR, reason="Other scanner"), True),
+        (lambda clinic: review.comment(clinic.site, "session", 1, actor=ACTOR, text="Seen"), False),
+    ],
+)
+def test_a_signed_month_shows_when_it_has_changed_since(january, later, changed):
     review.sign_off_month(january.site, "CT 1", 2026, 1, actor=ACTOR)
     signed = review.monthly_log(january.site, "CT 1", 2026, 1)
     assert ([entry.actor for entry in signed.sign_offs], signed.changed_since_sign_off) == ([ACTOR], False)
-    january.record(result(2), now=signed.sign_offs[0].at + timedelta(seconds=1))
-    assert review.monthly_log(january.site, "CT 1", 2026, 1).changed_since_sign_off
+    later(january)
+    assert review.monthly_log(january.site, "CT 1", 2026, 1).changed_since_sign_off == changed

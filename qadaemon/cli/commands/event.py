@@ -2,7 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, date_argument, print_rows
+from qadaemon.cli.listing import actor_of, add_action, add_actions, analyze_now, date_argument, print_rows
 from qadaemon.cli.options import Commands, site_from
 
 _KINDS = "tube, detector, software, calibration, service or out-of-service"
@@ -40,9 +40,11 @@ def _list(args: argparse.Namespace) -> None:
 def _add(args: argparse.Namespace) -> None:
     from qadaemon.service.events import record_event
 
+    site = site_from(args)
     details = {"at": args.at, "until": args.until, "new_baselines": args.new_baselines}
-    event_id = record_event(site_from(args), args.scanner, args.kind, actor=actor_of(args), text=args.reason, **details)
+    event_id = record_event(site, args.scanner, args.kind, actor=actor_of(args), text=args.reason, **details)
     print(f"Recorded event {event_id}.")
+    analyze_now(site)
 
 
 def _end(args: argparse.Namespace) -> None:
@@ -55,5 +57,7 @@ def _end(args: argparse.Namespace) -> None:
 def _withdraw(args: argparse.Namespace) -> None:
     from qadaemon.service.events import withdraw_event
 
-    withdraw_event(site_from(args), args.event, actor=actor_of(args), reason=args.reason)
+    site = site_from(args)
+    withdraw_event(site, args.event, actor=actor_of(args), reason=args.reason)
     print(f"Event {args.event} is withdrawn.")
+    analyze_now(site)

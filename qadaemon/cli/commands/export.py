@@ -18,12 +18,18 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from qadaemon.reporting import records
+    from qadaemon.model.results import Skipped
+    from qadaemon.reporting.records import stored_record, write_csv, write_json
+    from qadaemon.service.inbox import list_skipped
     from qadaemon.service.results import iter_sessions
 
     site = site_from(args)
     found = iter_sessions(site, scanner=args.scanner, since=args.since, until=args.until)
-    write = records.write_json if args.json else records.write_csv
-    write(
-        sys.stdout, (records.stored_record(stored, zone=site.config.zone(stored.summary.scanner)) for stored in found)
-    )
+    records = (stored_record(stored, site.config.zone(stored.summary.scanner)) for stored in found)
+    if args.csv:
+        write_csv(sys.stdout, records)
+    else:
+        skipped = (
+            Skipped(source=f"{each.count} from {each.sender}", reason=each.reason) for each in list_skipped(site)
+        )
+        write_json(sys.stdout, records, skipped)

@@ -2,8 +2,9 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows
+from qadaemon.cli.listing import actor_of, add_action, add_actions, analyze_now, print_rows
 from qadaemon.cli.options import Commands, site_from
+from qadaemon.errors import InputError
 
 
 def register(commands: Commands) -> None:
@@ -32,14 +33,22 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _make(args: argparse.Namespace) -> None:
-    from qadaemon.service.references import make_reference
+    from qadaemon.service.references import list_references, make_reference
+    from qadaemon.service.results import revisions
 
-    make_reference(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
-    print(f"Session {args.session} is to be a reference. The daemon analyses it and the sessions that it serves.")
+    site = site_from(args)
+    make_reference(site, args.session, actor=actor_of(args), reason=args.reason)
+    analyze_now(site)
+    newest = revisions(site, args.session)[0]
+    if newest.id not in (each.session.id for each in list_references(site)):
+        raise InputError(" ".join([f"Session {args.session} gave no usable reference.", *newest.reasons]))
+    print(f"The reference is session {newest.id}.")
 
 
 def _retire(args: argparse.Namespace) -> None:
     from qadaemon.service.references import retire_reference
 
-    retire_reference(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
+    site = site_from(args)
+    retire_reference(site, args.session, actor=actor_of(args), reason=args.reason)
     print(f"Session {args.session} is retired as a reference.")
+    analyze_now(site)
