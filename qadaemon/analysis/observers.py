@@ -53,17 +53,16 @@ def _pooled(scene: Scene, observation: Observation) -> Findings:
 
 def _difficulty(session: Session, rod: RodObservation) -> str:
     """Says so when the AUC can hardly move, with the dose that would suit: d′ grows as its square root."""
-    pooled = rod.figures.pooled
+    pooled, expected = rod.figures.pooled, rod.figures.predicted.value
     if auc_from(pooled.value) > _SATURATED_AUC:
         what, dprime = "The task is so easy that AUC saturates; judge it by d′.", pooled.value
-    elif auc_from(pooled.value + pooled.error) < _GUESSING_AUC or auc_from(rod.figures.predicted.value) < _GUESSING_AUC:
-        # A d′ that is lost in its own error cannot be scaled, but the one that the signal should give can.
-        dprime = pooled.value if pooled.value > 3 * pooled.error else rod.figures.predicted.value
-        what = "The task is so hard that the observer is close to guessing."
-        if auc_from(dprime) >= _GUESSING_AUC:
-            return "The observer is close to guessing although the dose should show this rod: it is missing or fainter."
-    else:
+    elif auc_from(min(pooled.value + pooled.error, expected)) > _GUESSING_AUC:
         return ""
+    elif pooled.value + 3 * pooled.error < expected:
+        return "The observer is close to guessing, although this dose should show the rod: it is missing or has faded."
+    else:
+        # A d′ that is lost in its own error cannot be scaled, but the one that the signal should give can.
+        what, dprime = "The task is so hard that the observer is close to guessing.", expected
     factor, current_ma = (dprime_from(_SUITABLE_AUC) / dprime) ** 2, session.protocol.tube_current_ma
     setting = f" ({_two_figures(factor * current_ma)} mA)" if current_ma else ""
     return f"{what} About {_two_figures(factor)} times this dose{setting} would give an AUC of {_SUITABLE_AUC}."

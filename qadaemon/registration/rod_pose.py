@@ -51,8 +51,9 @@ class RodFit:
         """Whether all the rods are there in proportion, so that the fit rests on no bubble, streak or other phantom."""
         others = np.arange(len(self.rods)) != np.argmax(self.gains / self.errors)
         rest = replace(self, gains=self.gains[others], errors=self.errors[others]) if others.any() else self
-        in_proportion = np.abs(self.gains - self.gain) < 4 * self.errors + 0.6 * self.gain
-        return bool(0.2 < self.gain < 2.5 and rest.z > 3 and in_proportion.all())
+        missing = self.gains < np.minimum(0.3 * self.gain, 0.65 * self.gain - 3.5 * self.errors)
+        excessive = self.gains > 2 * self.gain + 3.5 * self.errors
+        return bool(0.2 < self.gain < 2.5 and rest.z > 3 and not (missing | excessive).any())
 
 
 def layout_mm(rods: tuple[Rod, ...]) -> Floats:
