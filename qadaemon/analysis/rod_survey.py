@@ -116,8 +116,7 @@ def survey_rods(scene: Scene) -> Survey:
 def _pose_from_rods(mean: Section, rods: tuple[Rod, ...], axis_mm: tuple[float, float]) -> Pose | None:
     """The nearest rigid fit, since a module can be turned against its housing; None if the rods do not show it."""
     rod_filter = RodFilter(mean, axis_mm, (rod.diameter_mm for rod in rods))
-    known = list(zip(rods, mean.pose.image_from_phantom(layout_mm(rods)), strict=True))
-    fit = refine_pose(rod_filter.maps(rod_filter.hu[0], known), rods, mean.pose)
+    fit = refine_pose(rod_filter.maps(rod_filter.hu[0]), rods, mean.pose)
     return fit.pose if fit.z > VISIBLE_Z else None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -11,7 +11,7 @@ from msgspec import structs
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pose import Pose
-from qadaemon.registration.rod_maps import RodFilter, RodMaps
+from qadaemon.registration.rod_maps import FRINGE_MM, RodFilter, RodMaps, Spot
 
 LEAST_BLOB_Z = 6.0
 _MOST_BLOBS = 16
@@ -20,46 +20,49 @@ _NUDGES = np.array(list(product((-1.0, -0.5, 0.0, 0.5, 1.0), repeat=2)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Blob:
-    """Something round that stands out of the noise, with the contrast that it has if taken for each diameter."""
+class Blob(Spot):
+    """A spot that stands out of the noise, with the contrast that it would have at each diameter, and its error."""
 
-    xy_mm: Floats
-    diameter_mm: float
-    contrast_hu: dict[float, float]
+    as_rod_hu: dict[float, float]
     sd_hu: dict[float, float]
 
     @property
     def z(self) -> float:
-        return abs(self.contrast_hu[self.diameter_mm]) / self.sd_hu[self.diameter_mm]
+        return abs(self.contrast_hu) / self.sd_hu[self.diameter_mm]
 
     def misfit(self, rod: Rod, gain: float) -> float:
         """The share of the blob's energy that this rod would leave unexplained, beyond what noise accounts for."""
-        seen, expected = (
-            hu / self.sd_hu[rod.diameter_mm] for hu in (self.contrast_hu[rod.diameter_mm], rod.contrast_hu)
-        )
+        seen, expected = (hu / self.sd_hu[rod.diameter_mm] for hu in (self.as_rod_hu[rod.diameter_mm], rod.contrast_hu))
         return 1 - (2 * gain * expected * seen - (gain * expected) ** 2 + 6) / self.z**2
 
 
-def find_blobs(rod_filter: RodFilter, image_hu: Floats) -> list[Blob]:
-    """Take out the strongest blob until none stands out, then measure each again with the others out of its way."""
+def find_blobs(rod_filter: RodFilter, image_hu: Floats, known: Sequence[Spot] = ()) -> list[Blob]:
+    """Take out the strongest blob beside the known rods until none stands out, then measure each again."""
     blobs: list[Blob] = []
-    drawn: list[Floats] = []
-    free = rod_filter.usable.copy()
     while len(blobs) < _MOST_BLOBS:
-        maps = rod_filter.maps(image_hu - sum(drawn))
+        maps, free = rod_filter.maps(image_hu, hidden=[*known, *blobs]), rod_filter.usable.copy()
+        for spot in (*known, *blobs):
+            free &= ~rod_filter.fringe(spot)
         peaks = {size: np.abs(each) * free for size, each in maps.contrast_hu.items()}
         size = max(peaks, key=lambda size: peaks[size].max() / maps.sd_hu[size])
         row, column = np.unravel_index(np.argmax(peaks[size]), free.shape)
         if peaks[size][row, column] < max(LEAST_BLOB_Z * maps.sd_hu[size], _FAINTEST_HU):
             break
-        blobs.append(_blob_near(maps, size, np.array([maps.grid.x_mm[column], maps.grid.y_mm[row]])))
-        drawn.append(blobs[-1].contrast_hu[size] * rod_filter.disc(size, blobs[-1].xy_mm))
-        free &= maps.grid.radii_mm(*blobs[-1].xy_mm) > size / 2 + 4
-    rest_hu = image_hu - sum(drawn)
+        blob = _blob_near(maps, size, np.array([maps.grid.x_mm[column], maps.grid.y_mm[row]]))
+        blobs.append(_measured(rod_filter, image_hu, blob, [*known, *blobs]))
+    for number, blob in enumerate(blobs):
+        blobs[number] = _measured(rod_filter, image_hu, blob, [*known, *blobs[:number], *blobs[number + 1 :]])
+    # What a blurred or sharpened rod leaves at its rim is no further object.
     return [
-        _blob_near(replace(rod_filter.maps(rest_hu + own), sd_hu=maps.sd_hu), blob.diameter_mm, blob.xy_mm)
-        for blob, own in zip(blobs, drawn, strict=True)
+        blob
+        for number, blob in enumerate(blobs)
+        if blob.z > LEAST_BLOB_Z - 1 and all(apart(blob, other) for other in (*known, *blobs[:number]))
     ]
+
+
+def apart(one: Spot, other: Spot) -> bool:
+    """Whether the one lies beyond the other's fringe."""
+    return math.dist(one.xy_mm, other.xy_mm) > other.diameter_mm / 2 + FRINGE_MM + 1
 
 
 def place_rods(blobs: Sequence[Blob], rods: Sequence[Rod], pose: Pose) -> tuple[Rod, ...]:
@@ -89,10 +92,14 @@ def _pair_off(blobs: Sequence[Blob], rods: Sequence[Rod], gain: float) -> tuple[
     return misfits, chosen
 
 
+def _measured(rod_filter: RodFilter, image_hu: Floats, blob: Blob, others: Sequence[Spot]) -> Blob:
+    return _blob_near(rod_filter.maps(image_hu, [blob], others), blob.diameter_mm, blob.xy_mm)
+
+
 def _blob_near(maps: RodMaps, diameter_mm: float, xy_mm: Floats) -> Blob:
     for step_mm in (1.5, 0.5, 0.15, 0.05):
         points_mm = xy_mm + _NUDGES * step_mm
         xy_mm = points_mm[np.argmax(np.abs(maps.at(diameter_mm, points_mm)))]
-    contrast_hu = {size: float(maps.at(size, xy_mm[None])[0]) for size in maps.contrast_hu}
-    best_mm = max(contrast_hu, key=lambda size: abs(contrast_hu[size]) / maps.sd_hu[size])
-    return Blob(xy_mm=xy_mm, diameter_mm=best_mm, contrast_hu=contrast_hu, sd_hu=maps.sd_hu)
+    as_rod_hu = {size: float(maps.at(size, xy_mm[None])[0]) for size in maps.contrast_hu}
+    best = max(as_rod_hu, key=lambda size: abs(as_rod_hu[size]) / maps.sd_hu[size])
+    return Blob(xy_mm=xy_mm, diameter_mm=best, contrast_hu=as_rod_hu[best], as_rod_hu=as_rod_hu, sd_hu=maps.sd_hu)

@@ -14,10 +14,20 @@ from qadaemon.model.scene import Section
 from qadaemon.model.session import Grid
 from qadaemon.model.shading import Shading
 
+FRINGE_MM = 5.0
 _COARSEST_PIXEL_MM = 1.45
 _FIELD_RADIUS_MM = 110.0
 _NOISE_RADIUS_MM = 65.0
 _QUIETEST_HU = 1e-3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Spot:
+    """Something like a rod, at (x, y) in the image frame."""
+
+    xy_mm: Floats
+    diameter_mm: float
+    contrast_hu: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -54,20 +64,26 @@ class RodFilter:
         """The mean of the chosen images."""
         return np.asarray(np.tensordot((images / images.sum()).astype(np.float32), self.hu, axes=1))
 
-    def maps(self, image_hu: Floats, known: Sequence[tuple[Rod, Floats]] = ()) -> RodMaps:
-        """Filter one image. The noise is measured away from the ``known`` rods, given with their (x, y)."""
-        spectrum = fft.rfft2(self._shading.residual(image_hu))
+    def maps(self, image_hu: Floats, known: Sequence[Spot] = (), hidden: Sequence[Spot] = ()) -> RodMaps:
+        """Filter one image.
+
+        Part of any rod passes for a ring, and is lost from it and from the others at its radius. ``known`` and
+        ``hidden`` rods are spared that, and kept out of the noise. The ``hidden`` ones are left out of the maps too.
+        """
+        known_hu, hidden_hu = (sum(self._drawn(spot) for spot in spots) for spots in (known, hidden))
+        spectrum = fft.rfft2(self._shading.residual(image_hu - known_hu - hidden_hu) + known_hu)
         contrast_hu = {size: fft.irfft2(spectrum * each, s=image_hu.shape) for size, each in self._filters.items()}
         quiet = self._central.copy()
-        for rod, xy_mm in known:
-            quiet &= self.grid.radii_mm(*xy_mm) > rod.diameter_mm / 2 + 5
+        for spot in (*known, *hidden):
+            quiet &= ~self.fringe(spot)
         quiet = quiet if quiet.any() else self._central
         sd_hu = {size: _robust_sd(each[quiet]) for size, each in contrast_hu.items()}
         return RodMaps(grid=self.grid, contrast_hu=contrast_hu, sd_hu=sd_hu)
 
-    def disc(self, diameter_mm: float, xy_mm: Floats) -> Floats:
-        """A rod of unit contrast on these pixels."""
-        return blurred_disc(self.grid.x_mm - xy_mm[0], self.grid.y_mm - xy_mm[1], diameter_mm)
+    def fringe(self, spot: Spot) -> Mask:
+        """The pixels in which a rod dominates the maps."""
+        x_mm, y_mm = self.grid.x_mm - spot.xy_mm[0], self.grid.y_mm[:, None] - spot.xy_mm[1]
+        return np.asarray(x_mm**2 < (spot.diameter_mm / 2 + FRINGE_MM) ** 2 - y_mm**2)
 
     def responses(self, rods: Sequence[Rod], places_mm: Floats, weights: Floats) -> Floats:
         """Each image's weighted sum of the contrasts that `maps` would give at the rods, at one product an image."""
@@ -80,6 +96,10 @@ class RodFilter:
         )
         template = self._shading.residual(fft.irfft2(spectrum, s=self.usable.shape))
         return np.asarray(np.tensordot(self.hu, template, axes=2), dtype=float)
+
+    def _drawn(self, spot: Spot) -> Floats:
+        x_mm, y_mm = self.grid.x_mm - spot.xy_mm[0], self.grid.y_mm - spot.xy_mm[1]
+        return np.float32(spot.contrast_hu) * blurred_disc(x_mm, y_mm, spot.diameter_mm)
 
     def _frequencies_per_mm(self) -> tuple[Floats, Floats]:
         grid = self.grid

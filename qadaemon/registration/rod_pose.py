@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pose import Pose
-from qadaemon.registration.rod_maps import RodMaps
+from qadaemon.registration.rod_maps import RodMaps, Spot
 
 _NUDGES = np.array(list(product((-1.0, -0.5, 0.0, 0.5, 1.0), repeat=3)))
 
@@ -27,6 +27,14 @@ class RodFit:
     @property
     def places_mm(self) -> Floats:
         return self.pose.image_from_phantom(layout_mm(self.rods))
+
+    @property
+    def spots(self) -> list[Spot]:
+        """The rods at their common gain."""
+        return [
+            Spot(xy_mm=xy_mm, diameter_mm=rod.diameter_mm, contrast_hu=rod.contrast_hu * self.gain)
+            for rod, xy_mm in zip(self.rods, self.places_mm, strict=True)
+        ]
 
     @property
     def error(self) -> float:
@@ -80,7 +88,10 @@ def search_poses(maps: RodMaps, rods: tuple[Rod, ...], centre: Pose, reach_mm: f
     index = np.clip(index, 0, (grid.rows - 1, grid.columns - 1)).astype(int)
     score = np.zeros((2, len(rolls), 2 * reach + 1, 2 * reach + 1), dtype=np.float32)
     for number, (rod, weight) in enumerate(zip(rods, _weights(maps, rods), strict=True)):
-        shifts = sliding_window_view(np.pad(maps.contrast_hu[rod.diameter_mm] * weight, reach), score.shape[2:])
+        # Capped, so that one stronger object cannot outbid the whole layout.
+        cap_hu = 1.5 * abs(rod.contrast_hu) + 3 * maps.sd_hu[rod.diameter_mm]
+        evidence = np.clip(maps.contrast_hu[rod.diameter_mm], -cap_hu, cap_hu) * weight
+        shifts = sliding_window_view(np.pad(evidence, reach), score.shape[2:])
         score += shifts[index[..., number, 0], index[..., number, 1]]
     score /= math.hypot(*(rod.contrast_hu / maps.sd_hu[rod.diameter_mm] for rod in rods))
     found = []
@@ -93,8 +104,10 @@ def search_poses(maps: RodMaps, rods: tuple[Rod, ...], centre: Pose, reach_mm: f
 
 
 def best_fit(maps: RodMaps, rods: tuple[Rod, ...], rough: list[tuple[float, Pose]]) -> RodFit:
-    """Refine each rough pose before choosing, because rounding to pixels can favour the wrong one."""
-    return max((refine_pose(maps, rods, pose) for _, pose in rough), key=lambda fit: fit.z)
+    """Refine the better rough poses before choosing, because rounding to pixels can favour the wrong one."""
+    best_z = max(z for z, _ in rough)
+    close = (pose for z, pose in rough if z >= best_z - 0.15 * abs(best_z))
+    return max((refine_pose(maps, rods, pose) for pose in close), key=lambda fit: fit.z)
 
 
 def refine_pose(maps: RodMaps, rods: tuple[Rod, ...], pose: Pose) -> RodFit:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qadaemon.model.arrays import Floats, Mask
+from qadaemon.model.arrays import Mask
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.reference import Reference
 from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
-from qadaemon.registration.rod_discovery import LEAST_BLOB_Z, Blob, find_blobs, place_rods
+from qadaemon.registration.rod_discovery import LEAST_BLOB_Z, Blob, apart, find_blobs, place_rods
 from qadaemon.registration.rod_layouts import Layout, candidates, is_rod_phantom, known_layouts, rods_of, with_rods
 from qadaemon.registration.rod_maps import RodFilter, RodMaps
 from qadaemon.registration.rod_pose import RodFit, best_fit, fit_at, least_z, refine_pose, search_poses
@@ -108,8 +108,7 @@ class _Finder:
         return tuple(sorted(scenes, key=lambda scene: scene.sections[0].scan[0]))
 
     def _maps(self, images: Mask, fit: RodFit | None = None) -> RodMaps:
-        known = list(zip(fit.rods, fit.places_mm, strict=True)) if fit else []
-        return self._filter.maps(self._filter.mean(images), known)
+        return self._filter.maps(self._filter.mean(images), fit.spots if fit else ())
 
     def _search(self, maps: RodMaps, layout: Layout) -> list[tuple[float, Pose]]:
         outlined = layout.centred and self._plain.diameter_mm is not None
@@ -122,24 +121,32 @@ class _Finder:
     def _seed(self, images: Mask) -> _Match | None:
         """The most convincing layout in any slab of these images."""
         stacks = [(slab, self._maps(slab)) for slab in slabs(self._plain.z_mm, images)]
-        matches = []
-        for layout in self._layouts:
-            tried = [(slab, maps, self._search(maps, layout)) for slab, maps in stacks]
-            margins = [
-                max(z - self._bar(layout, pose, slab is images) for z, pose in rough) for slab, _, rough in tried
-            ]
-            slab, maps, rough = tried[int(np.argmax(margins))]
-            match = self._refit(_Match(layout=layout, fit=best_fit(maps, layout.rods, rough), images=slab), slab)
-            if match.fit.z > self._bar(layout, match.fit.pose, slab is images) and match.fit.is_whole:
-                matches.append(match)
-        if matches:
-            return max(matches, key=lambda match: match.fit.z * (1.1 if match.layout.reference else 1))
+        matches = [match for layout in self._layouts if (match := self._match(layout, stacks))]
+        best = max(matches, key=lambda match: match.fit.z * (1.1 if match.layout.reference else 1), default=None)
         slab, maps = max(stacks, key=lambda stack: _peak_z(stack[1]))
-        if _peak_z(maps) < LEAST_BLOB_Z:
+        if _peak_z(maps) < max(LEAST_BLOB_Z, best.fit.z if best else 0):
+            return best
+        # The strongest thing in view is not explained yet.
+        pose = best.fit.pose if best else Pose(x_mm=self._plain.pose.x_mm, y_mm=self._plain.pose.y_mm)
+        if seen := self._discovered(find_blobs(self._filter, self._filter.mean(slab)), pose):
+            found = _Match(layout=seen, fit=fit_at(maps, seen.rods, pose), images=slab)
+            if best is None or found.fit.z > best.fit.z * 1.1:
+                return found
+        return best if best and best.fit.gain > 0.5 else None
+
+    def _match(self, layout: Layout, stacks: list[tuple[Mask, RodMaps]]) -> _Match | None:
+        """The layout in its best slab, unless noise could have given it. The first slab is all of the slices."""
+        rough = [self._search(maps, layout) for _, maps in stacks]
+        margins = [max(z - self._bar(layout, pose, n == 0) for z, pose in each) for n, each in enumerate(rough)]
+        number = int(np.argmax(margins))
+        if margins[number] < -1.5:
             return None
-        pose = Pose(x_mm=self._plain.pose.x_mm, y_mm=self._plain.pose.y_mm)
-        seen = self._discovered(find_blobs(self._filter, self._filter.mean(slab)), pose)
-        return _Match(layout=seen, fit=fit_at(maps, seen.rods, pose), images=slab) if seen else None
+        slab, maps = stacks[number]
+        found = best_fit(maps, layout.rods, rough[number])
+        match = self._refit(_Match(layout=layout, fit=found, images=slab), slab)
+        # The refit measures the noise better, but its gain assumes the rods.
+        clear = found.gain / match.fit.error > self._bar(layout, match.fit.pose, number == 0)
+        return match if clear and match.fit.is_whole else None
 
     def _bar(self, layout: Layout, pose: Pose, all_slices: bool) -> float:
         """The z that noise alone will not give. It is higher for a fit that took more searching to find."""
@@ -186,7 +193,7 @@ class _Finder:
     def _own_fit(self, maps: RodMaps, seed: _Match) -> RodFit:
         """One scan's best pose: near the joint one, unless the rods there are weak or out of proportion."""
         near = refine_pose(maps, seed.fit.rods, seed.fit.pose)
-        if near.is_whole and near.gain > 0.75 * max(seed.fit.gain, 1):
+        if near.is_whole and near.gain > 0.7 * max(seed.fit.gain, 1):
             return near
         return best_fit(maps, near.rods, [(near.z, near.pose), *self._search(maps, seed.layout)])
 
@@ -194,12 +201,12 @@ class _Finder:
         """The fit to those slices of the scans that hold rods throughout, and the slices that hold none."""
         fit, z_mm = seed.fit, self._plain.z_mm
         weights = fit.shares / np.array([rod.contrast_hu for rod in fit.rods])
-        gains = self._filter.responses(fit.rods, fit.places_mm, weights)[scans]
+        gains = self._filter.responses(fit.rods, fit.places_mm, weights)
         sd = fit.error * math.sqrt(seed.images.sum())
         thickness_mm = self._session.protocol.thickness_mm or 0.0
-        first_mm, last_mm = rod_run(z_mm[scans], gains, fit.gain, sd)
+        first_mm, last_mm = rod_run(z_mm[scans], gains[scans], float(gains[seed.images].mean()), sd)
         images = scans.copy()
-        images[scans] = whole_slices(z_mm[scans], gains, (first_mm, last_mm), sd, thickness_mm)
+        images[scans] = whole_slices(z_mm[scans], gains[scans], (first_mm, last_mm), sd, thickness_mm)
         uniform = scans & ((z_mm < first_mm - 1.5 * thickness_mm) | (z_mm > last_mm + 1.5 * thickness_mm))
         return self._refit(seed, images), uniform
 
@@ -213,13 +220,15 @@ class _Finder:
 
     def _scene(self, match: _Match, uniform: Mask) -> Scene | None:
         layout, pose = match.layout, match.fit.pose
-        blobs = find_blobs(self._filter, self._filter.mean(match.images))
-        if layout.reference is None and (seen := self._discovered(blobs, pose)):
-            # Published places are kept for a routine scan, whose noise would otherwise choose them.
-            published = layout in self._layouts and self._session.role == "routine"
-            layout = layout if published and len(seen.rods) <= len(layout.rods) else seen
-        places_mm = pose.image_from_phantom(np.array([rod.xy_mm for rod in layout.rods]))
-        strays = [blob for blob in blobs if _clearance_mm(blob, layout, places_mm) > 0]
+        mean_hu = self._filter.mean(match.images)
+        strays = find_blobs(self._filter, mean_hu, match.fit.spots)
+        # A routine scan keeps the published places, which its own noise has not chosen.
+        may_learn = layout.reference is None and (
+            strays or self._session.role == "reference" or layout not in self._layouts
+        )
+        if may_learn and (seen := self._discovered(find_blobs(self._filter, mean_hu), pose)):
+            spots = fit_at(self._filter.maps(mean_hu), seen.rods, pose).spots
+            layout, strays = seen, [blob for blob in strays if all(apart(blob, spot) for spot in spots)]
         if layout.reference is None and len(strays) > _MOST_STRAYS:
             return None
         sections = [self._section(next(m for m in layout.phantom.modules if m.rods), pose, match.images, strays)]
@@ -255,8 +264,3 @@ def _moved(own: RodFit, common: RodFit, chi2: float) -> bool:
 
 def _peak_z(maps: RodMaps) -> float:
     return max(float(np.abs(each).max()) / maps.sd_hu[size] for size, each in maps.contrast_hu.items())
-
-
-def _clearance_mm(blob: Blob, layout: Layout, places_mm: Floats) -> float:
-    """How far a blob lies beyond the fringe of the nearest rod."""
-    return float(np.min(np.hypot(*(places_mm - blob.xy_mm).T) - [rod.diameter_mm / 2 + 5 for rod in layout.rods]))
