@@ -21,19 +21,18 @@ _NUDGES = np.array(list(product((-1.0, -0.5, 0.0, 0.5, 1.0), repeat=2)))
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Blob(Spot):
-    """A spot that stands out of the noise, with the contrast that it would have at each diameter, and its error."""
+    """A spot that stands out of the noise."""
 
+    z: float
     as_rod_hu: dict[float, float]
-    sd_hu: dict[float, float]
-
-    @property
-    def z(self) -> float:
-        return abs(self.contrast_hu) / self.sd_hu[self.diameter_mm]
+    """Its contrast if taken for a rod of each diameter."""
+    strengths: dict[float, float]
 
     def misfit(self, rod: Rod, gain: float) -> float:
         """The share of the blob's energy that this rod would leave unexplained, beyond what noise accounts for."""
-        seen, expected = (hu / self.sd_hu[rod.diameter_mm] for hu in (self.as_rod_hu[rod.diameter_mm], rod.contrast_hu))
-        return 1 - (2 * gain * expected * seen - (gain * expected) ** 2 + 6) / self.z**2
+        scale = self.strengths[rod.diameter_mm] / self.strengths[self.diameter_mm] / self.contrast_hu
+        seen, expected = self.as_rod_hu[rod.diameter_mm] * scale, gain * rod.contrast_hu * scale
+        return 1 - 2 * expected * seen + expected**2 - 6 / max(self.z, 1) ** 2
 
 
 def find_blobs(rod_filter: RodFilter, image_hu: Floats, known: Sequence[Spot] = ()) -> list[Blob]:
@@ -44,10 +43,11 @@ def find_blobs(rod_filter: RodFilter, image_hu: Floats, known: Sequence[Spot] = 
         for spot in (*known, *blobs):
             free &= ~rod_filter.fringe(spot)
         peaks = {size: np.abs(each) * free for size, each in maps.contrast_hu.items()}
-        size = max(peaks, key=lambda size: peaks[size].max() / maps.sd_hu[size])
-        row, column = np.unravel_index(np.argmax(peaks[size]), free.shape)
-        if peaks[size][row, column] < max(LEAST_BLOB_Z * maps.sd_hu[size], _FAINTEST_HU):
+        clear = [size for size in peaks if peaks[size].max() > max(LEAST_BLOB_Z * maps.sd_hu[size], _FAINTEST_HU)]
+        if not clear:
             break
+        size = max(clear, key=lambda size: peaks[size].max() * maps.strengths[size])
+        row, column = np.unravel_index(np.argmax(peaks[size]), free.shape)
         blob = _blob_near(maps, size, np.array([maps.grid.x_mm[column], maps.grid.y_mm[row]]))
         blobs.append(_measured(rod_filter, image_hu, blob, [*known, *blobs]))
     for number, blob in enumerate(blobs):
@@ -101,5 +101,8 @@ def _blob_near(maps: RodMaps, diameter_mm: float, xy_mm: Floats) -> Blob:
         points_mm = xy_mm + _NUDGES * step_mm
         xy_mm = points_mm[np.argmax(np.abs(maps.at(diameter_mm, points_mm)))]
     as_rod_hu = {size: float(maps.at(size, xy_mm[None])[0]) for size in maps.contrast_hu}
-    best = max(as_rod_hu, key=lambda size: abs(as_rod_hu[size]) / maps.sd_hu[size])
-    return Blob(xy_mm=xy_mm, diameter_mm=best, contrast_hu=as_rod_hu[best], as_rod_hu=as_rod_hu, sd_hu=maps.sd_hu)
+    best = max(as_rod_hu, key=lambda size: abs(as_rod_hu[size]) * maps.strengths[size])
+    z = max(abs(hu) / maps.sd_hu[size] for size, hu in as_rod_hu.items())
+    return Blob(
+        xy_mm=xy_mm, diameter_mm=best, contrast_hu=as_rod_hu[best], z=z, as_rod_hu=as_rod_hu, strengths=maps.strengths
+    )

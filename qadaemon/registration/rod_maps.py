@@ -37,6 +37,8 @@ class RodMaps:
     grid: Grid
     contrast_hu: dict[float, Floats]
     sd_hu: dict[float, float]
+    strengths: dict[float, float]
+    """The norm of a rod of 1 HU in the filters' own metric. Unlike the noise, no strong rod in view can skew it."""
     _splines: dict[float, Floats] = field(default_factory=dict)
 
     def at(self, diameter_mm: float, points_mm: Floats) -> Floats:
@@ -58,7 +60,10 @@ class RodFilter:
         self.usable: Mask = usable & (radii_mm < _FIELD_RADIUS_MM)
         self._central = self.usable & (radii_mm < _NOISE_RADIUS_MM)
         self._shading = Shading(self.grid, self.usable, axis_mm)
-        self._filters = {diameter_mm: self._filter(diameter_mm) for diameter_mm in sorted(set(diameters_mm))}
+        self._filters: dict[float, Floats] = {}
+        self._strengths: dict[float, float] = {}
+        for diameter_mm in sorted(set(diameters_mm)):
+            self._filters[diameter_mm], self._strengths[diameter_mm] = self._filter(diameter_mm)
 
     def mean(self, images: Mask) -> Floats:
         """The mean of the chosen images."""
@@ -78,7 +83,7 @@ class RodFilter:
             quiet &= ~self.fringe(spot)
         quiet = quiet if quiet.any() else self._central
         sd_hu = {size: _robust_sd(each[quiet]) for size, each in contrast_hu.items()}
-        return RodMaps(grid=self.grid, contrast_hu=contrast_hu, sd_hu=sd_hu)
+        return RodMaps(grid=self.grid, contrast_hu=contrast_hu, sd_hu=sd_hu, strengths=self._strengths)
 
     def fringe(self, spot: Spot) -> Mask:
         """The pixels in which a rod dominates the maps."""
@@ -105,8 +110,8 @@ class RodFilter:
         grid = self.grid
         return np.fft.fftfreq(grid.rows, grid.dy_mm)[:, None], np.fft.rfftfreq(grid.columns, grid.dx_mm)
 
-    def _filter(self, diameter_mm: float) -> Floats:
-        """The rod's spectrum over the ramp that CT noise follows, blind to shading, with unit response to the rod."""
+    def _filter(self, diameter_mm: float) -> tuple[Floats, float]:
+        """The rod's spectrum over CT noise's ramp, blind to shading, with unit response to the rod; and its norm."""
         grid = self.grid
         wrapped_mm = (
             np.fft.fftfreq(n, 1 / (n * mm)) for n, mm in ((grid.columns, grid.dx_mm), (grid.rows, grid.dy_mm))
@@ -114,7 +119,8 @@ class RodFilter:
         disc = blurred_disc(next(wrapped_mm), next(wrapped_mm), diameter_mm)
         spectrum, frequency = fft.rfft2(disc).real, np.hypot(*self._frequencies_per_mm())
         matched = spectrum * -np.expm1(-((frequency / 0.012) ** 2)) / (frequency + 0.03)
-        return np.asarray(matched / fft.irfft2(matched * spectrum, s=disc.shape)[0, 0], dtype=np.float32)
+        energy = float(fft.irfft2(matched * spectrum, s=disc.shape)[0, 0])
+        return (matched / energy).astype(np.float32), energy**0.5
 
 
 def _coarse(grid: Grid) -> Grid:

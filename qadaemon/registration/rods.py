@@ -227,8 +227,9 @@ class _Finder:
             strays or self._session.role == "reference" or layout not in self._layouts
         )
         if may_learn and (seen := self._discovered(find_blobs(self._filter, mean_hu), pose)):
-            spots = fit_at(self._filter.maps(mean_hu), seen.rods, pose).spots
-            layout, strays = seen, [blob for blob in strays if all(apart(blob, spot) for spot in spots)]
+            fit = fit_at(self._filter.maps(mean_hu, match.fit.spots), seen.rods, pose)
+            if fit.z > 0.9 * match.fit.z:
+                layout, strays = seen, [blob for blob in strays if all(apart(blob, spot) for spot in fit.spots)]
         if layout.reference is None and len(strays) > _MOST_STRAYS:
             return None
         sections = [self._section(next(m for m in layout.phantom.modules if m.rods), pose, match.images, strays)]
