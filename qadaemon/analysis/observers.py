@@ -36,36 +36,40 @@ def measure_observers(scene: Scene, found: Findings) -> Findings:
 def _pooled(scene: Scene, observation: Observation) -> Findings:
     findings, routine = Findings(), scene.session.role == "routine"
     nominal = f"From the nominal rod blurred by {observation.nominal}."
+    advice: dict[str, list[str]] = {}
     for number, rod in enumerate(observation.rods):
         headline = number < HEADLINE_RODS
-        notes = ("" if rod.signal.is_measured else nominal, _difficulty(scene.session, rod) if routine else "")
+        what, dose = _difficulty(scene.session, rod) if routine else ("", "")
+        notes = ("" if rod.signal.is_measured else nominal, what and f"{what} {dose or rod.rod.name}.")
         rows = detection_rows(rod.rod.name, "pooled", rod.figures.pooled, headline=headline)
         findings += Findings(
             measurements=tuple(replace(each, note=" ".join(notes).strip()) for each in rows),
             curves=(curve(rod.rod.name, "pooled", roc_curve(rod.background, rod.responses)),) if headline else (),
-            notes=(f"{rod.rod.name}: {notes[1]}",) if headline and notes[1] else (),
         )
+        if headline and what:
+            advice.setdefault(what, []).append(f"{rod.rod.name}{dose and f' ({dose})'}")
+    findings += Findings(notes=tuple(f"{what} {', '.join(rods)}." for what, rods in advice.items()))
     if routine and observation.no_reference:
         note = f"{observation.no_reference} Meanwhile pooled uses nominal rods blurred by {observation.nominal}."
         findings += Findings(notes=(note,))
     return findings
 
 
-def _difficulty(session: Session, rod: RodObservation) -> str:
-    """Says so when the AUC can hardly move, with the dose that would suit: d′ grows as its square root."""
+def _difficulty(session: Session, rod: RodObservation) -> tuple[str, str]:
+    """Says so when the AUC can hardly move, and gives the dose that would suit: d′ grows as its square root."""
     pooled, expected = rod.figures.pooled, rod.figures.predicted.value
     if auc_from(pooled.value) > _SATURATED_AUC:
         what, dprime = "The task is so easy that AUC saturates; judge it by d′.", pooled.value
     elif auc_from(min(pooled.value + pooled.error, expected)) > _GUESSING_AUC:
-        return ""
+        return "", ""
     elif pooled.value + 3 * pooled.error < expected:
-        return "The observer is close to guessing, although this dose should show the rod: it is missing or has faded."
+        return "The observer is close to guessing although this dose should suffice. Missing or faded:", ""
     else:
         # A d′ that is lost in its own error cannot be scaled, but the one that the signal should give can.
         what, dprime = "The task is so hard that the observer is close to guessing.", expected
     factor, current_ma = (dprime_from(_SUITABLE_AUC) / dprime) ** 2, session.protocol.tube_current_ma
-    setting = f" ({_two_figures(factor * current_ma)} mA)" if current_ma else ""
-    return f"{what} About {_two_figures(factor)} times this dose{setting} would give an AUC of {_SUITABLE_AUC}."
+    setting = f", or {_two_figures(factor * current_ma)} mA" if current_ma else ""
+    return f"{what} For an AUC of {_SUITABLE_AUC}:", f"about {_two_figures(factor)} times this dose{setting}"
 
 
 def _two_figures(value: float) -> str:

@@ -15,7 +15,7 @@ from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene, Section
-from qadaemon.model.shading import Shading
+from qadaemon.model.shading import Shading, interior
 from qadaemon.registration.rod_maps import RodFilter
 from qadaemon.registration.rod_pose import layout_mm, refine_pose
 
@@ -124,7 +124,7 @@ def _fitted(section: Section, mean_hu: Floats, axis_mm: tuple[float, float], ttf
     grid, rods = section.grid, tuple(rod for rod in section.module.rods if rod.xy_mm)
     places_mm = section.pose.image_from_phantom(layout_mm(rods))
     reach_mm = np.hypot(*layout_mm(rods).T).max() + _BAND_MM + ROI_MM / math.sqrt(2)
-    mask = section.usable & (grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < reach_mm)
+    mask = interior(section.usable, grid) & (grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < reach_mm)
     discs = [
         blurred_disc(grid.x_mm - x_mm, grid.y_mm - y_mm, rod.diameter_mm, ttf50_per_mm)
         for rod, (x_mm, y_mm) in zip(rods, places_mm, strict=True)

@@ -1,7 +1,7 @@
 """What is kept of a high-dose session, so that its images are analysed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from qadaemon.model.acquisition import Protocol, Scanner
@@ -47,7 +47,7 @@ class Reference:
     """Every rod that was seen, each with its place in the phantom frame."""
     centred: bool = False
     """Whether the outline was in view, so that the places are known relative to it."""
-    signals: tuple[RodSignal, ...] = ()
+    signals: tuple[RodSignal, ...] = field(default=(), repr=False)
     version: int = REFERENCE_VERSION
     outdated: str = ""
     """What has changed on the scanner since, such as its tube; empty when nothing has. Filled from history."""

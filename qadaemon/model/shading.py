@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.session import Grid
 
 _DEGREE = 4
+_MARGIN_MM = 2.5
 
 
 class Shading:
@@ -51,6 +53,12 @@ class Shading:
         means = np.add.reduceat(values, np.cumsum(self._counts) - self._counts, axis=-1) / self._counts
         values -= np.repeat(means.astype(np.float32), self._counts, axis=-1)
         return values
+
+
+def interior(usable: Mask, grid: Grid) -> Mask:
+    """The mask less a margin. An outline that grazes the field darkens its rim, and one bad arc bends a whole fit."""
+    size = [2 * round(_MARGIN_MM / step_mm) + 1 for step_mm in (grid.dy_mm, grid.dx_mm)]
+    return np.asarray(ndimage.minimum_filter(usable, size, mode="constant"))
 
 
 def _surface(x_mm: Floats, y_mm: Floats) -> list[Floats]:

@@ -66,13 +66,17 @@ def apart(one: Spot, other: Spot) -> bool:
 
 
 def place_rods(blobs: Sequence[Blob], rods: Sequence[Rod], pose: Pose) -> tuple[Rod, ...]:
-    """The rods, each at the place of its blob in this pose's phantom frame; none unless every rod has a blob."""
+    """The rods, each at the place of its blob in this pose's phantom frame.
+
+    None unless every rod has a blob and the strongest blob is a rod.
+    """
     if len(blobs) < len(rods):
         return ()
     # Contrasts move together with the tube voltage.
     pairings = (_pair_off(blobs, rods, gain) for gain in np.geomspace(0.5, 1.6, 11))
     misfits, chosen = min(pairings, key=lambda pairing: sum(pairing[0]))
-    if max(misfits) > 0.25:
+    strongest = max(range(len(blobs)), key=lambda number: blobs[number].z)
+    if max(misfits) > 0.25 or strongest not in chosen:
         return ()
     places_mm = pose.phantom_from_image(np.array([blobs[number].xy_mm for number in chosen]))
     return tuple(

@@ -12,7 +12,7 @@ from qadaemon.model.phantom import Rod
 from qadaemon.model.pixels import block_means
 from qadaemon.model.scene import Section
 from qadaemon.model.session import Grid
-from qadaemon.model.shading import Shading
+from qadaemon.model.shading import Shading, interior
 
 FRINGE_MM = 5.0
 _COARSEST_PIXEL_MM = 1.45
@@ -57,7 +57,7 @@ class RodFilter:
         self.hu = np.array([block_means(image, plain.grid, self.grid) for image in plain.hu])
         radii_mm = self.grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm)
         usable = block_means(plain.usable.astype(np.float32), plain.grid, self.grid) > 0.999
-        self.usable: Mask = usable & (radii_mm < _FIELD_RADIUS_MM)
+        self.usable: Mask = interior(usable, self.grid) & (radii_mm < _FIELD_RADIUS_MM)
         self._central = self.usable & (radii_mm < _NOISE_RADIUS_MM)
         self._shading = Shading(self.grid, self.usable, axis_mm)
         self._filters: dict[float, Floats] = {}

@@ -189,7 +189,7 @@ def test_a_task_too_easy_or_too_hard_is_named_with_the_dose_that_would_suit(nois
 
     assert word in note
     suitable = (1.466 / rod_truth(MITA, imaging, USUAL).dprimes[0]) ** 2
-    assert float(note.split("About ")[1].split()[0]) == pytest.approx(suitable, rel=0.4)
+    assert float(note.split("about ")[1].split()[0]) == pytest.approx(suitable, rel=0.4)
 
 
 def test_fewer_pairs_than_the_protocol_are_flagged_or_refused():
