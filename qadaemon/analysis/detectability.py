@@ -28,7 +28,7 @@ def measure_fourier_detectability(scene: Scene, found: Findings) -> Findings:
     frequency_per_mm = (np.arange(400) + 0.5) * nps.x[-1] / 400
     system = System(
         frequency_per_mm=frequency_per_mm,
-        ttf=np.interp(frequency_per_mm, ttf.x, ttf.y),
+        ttf=np.interp(frequency_per_mm, ttf.x, ttf.y, right=0),
         # The ROIs cannot resolve the spectrum below their first bin; there it is taken to follow CT's ramp to zero.
         nps_hu2_mm2=np.interp(frequency_per_mm, nps.x, np.append(0, nps.y[1:])),
     )
@@ -67,7 +67,7 @@ def task_ttf(scene: Scene, found: Findings) -> Curve:
     """
     curves = {curve.target: curve for curve in found.curves if curve.kind == "ttf"}
     contrasts_hu = {
-        insert.material: abs(insert.hu - section.module.background_hu)
+        insert.material: abs(insert.hu - section.module.surround_hu(insert.xy_mm))
         for section in scene.sections
         for insert in section.module.inserts
     }

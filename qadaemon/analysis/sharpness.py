@@ -1,16 +1,16 @@
 """The TTF of every circular edge that allows one: the phantom's outline, its inserts and its rods."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from qadaemon.analysis.background import spread_over
+from qadaemon.analysis.places import places_mm, target_in
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.jackknife import jackknife_half_width
 from qadaemon.metrics.ttf import Edge, circular_edge, frequency_at
-from qadaemon.model.arrays import Floats, Mask
+from qadaemon.model.arrays import Floats
 from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured
 from qadaemon.model.scene import Scene, Section
 
@@ -18,6 +18,7 @@ METHOD = "circular-edge"
 OUTLINE = "edge"
 _LEAST_TOTAL_CNR = 15.0
 _SMALLEST_DISC_MM = 5.0
+_FADED = 0.03
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -32,9 +33,6 @@ class _Disc:
 
 def measure_ttf(scene: Scene, found: Findings) -> Findings:
     """``ttf50`` and ``ttf10`` with the curve, for each edge."""
-    grid = scene.session.grid
-    # Some scanners fill the corners beyond the reconstructed circle with air instead of marking them as padding.
-    valid = scene.session.scans[0].in_field & (grid.radii_mm(0, 0) < grid.columns * grid.dx_mm / 2)
     noise_hu = found.value("noise_sd") or 0.0
     findings, faint = Findings(), []
     for disc in _discs(scene):
@@ -42,7 +40,7 @@ def measure_ttf(scene: Scene, found: Findings) -> Findings:
             # Twice the nominal contrast is a safe bound, and spares binning the many rods that have no chance.
             if 2 * abs(disc.contrast_hu) * np.sqrt(len(disc.section.hu)) < _LEAST_TOTAL_CNR * noise_hu:
                 faint.append(disc.target)
-            elif edge := _edge(disc, valid):
+            elif edge := _edge(disc):
                 findings += _transfer(disc.target, edge)
             else:
                 faint.append(disc.target)
@@ -55,30 +53,31 @@ def measure_ttf(scene: Scene, found: Findings) -> Findings:
     return findings
 
 
-def _discs(scene: Scene) -> Iterator[_Disc]:
+def _discs(scene: Scene) -> list[_Disc]:
     """One disc for each target, the outline first."""
     discs: dict[str, _Disc] = {}
     for section in sorted(scene.sections, key=lambda section: not section.module.uniform):
         module = section.module
+        # An optional insert is a vial, whose wall spoils the edge.
+        inserts = [insert for insert in module.inserts if not insert.optional and insert.radius_mm]
         shapes = [(OUTLINE, (0.0, 0.0), section.diameter_mm, 1000.0)]
-        shapes += [(i.material, i.xy_mm, i.diameter_mm, i.hu - module.background_hu) for i in module.inserts]
+        shapes += [(i.material, i.xy_mm, i.diameter_mm, i.hu - module.surround_hu(i.xy_mm)) for i in inserts]
         shapes += [(rod.name, rod.xy_mm, rod.diameter_mm, rod.contrast_hu) for rod in module.rods if rod.xy_mm]
-        for target, xy_mm, diameter_mm, contrast_hu in shapes:
+        for name, xy_mm, diameter_mm, contrast_hu in shapes:
+            target = target_in(scene, section, name)
             if diameter_mm and diameter_mm >= _SMALLEST_DISC_MM and target not in discs:
                 discs[target] = _Disc(
                     target=target, section=section, xy_mm=xy_mm, diameter_mm=diameter_mm, contrast_hu=contrast_hu
                 )
-    yield from discs.values()
+    return list(discs.values())
 
 
-def _edge(disc: _Disc, valid: Mask) -> Edge | None:
+def _edge(disc: _Disc) -> Edge | None:
     """The disc's edge, or None when it is too faint."""
-    section, pose = disc.section, disc.section.pose
-    images = spread_over(section, 8) if disc.target == OUTLINE else slice(None)
-    offset_mm = pose.image_from_phantom(np.array(disc.xy_mm)) - (pose.x_mm, pose.y_mm)
-    edge = circular_edge(
-        section.hu[images], section.grid, section.centres_mm[images] + offset_mm, disc.diameter_mm, valid
-    )
+    section = disc.section
+    images = spread_over(section, 8 if disc.diameter_mm > 100 else 400)
+    centres_mm = places_mm(section, disc.xy_mm)[images]
+    edge = circular_edge(section.hu.only(images), section.grid, centres_mm, disc.diameter_mm, section.field)
     return edge if abs(edge.contrast_hu) * np.sqrt(len(edge.bins)) >= _LEAST_TOTAL_CNR * edge.noise_hu else None
 
 
@@ -87,12 +86,15 @@ def _transfer(target: str, edge: Edge) -> Findings:
         return frequency_at(level, edge.frequency_per_mm, edge.ttf(bins))
 
     total = edge.bins.sum(axis=0)
+    ttf = edge.ttf(total)
+    # Once the response has died away, what follows is noise.
+    shown = slice(int(np.argmax(ttf < _FADED)) + 1 if ttf.min() < _FADED else None)
     curve = Curve(
         kind="ttf",
         target=target,
         method=METHOD,
-        x=edge.frequency_per_mm,
-        y=edge.ttf(total),
+        x=edge.frequency_per_mm[shown],
+        y=ttf[shown],
         x_label="Spatial frequency (1/mm)",
         y_label="TTF",
     )

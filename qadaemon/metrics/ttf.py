@@ -7,6 +7,7 @@ import numpy as np
 
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.images import Images
 from qadaemon.model.session import Grid
 
 _BINS_PER_PIXEL = 6
@@ -57,7 +58,7 @@ class _Band:
         return _Band(hu=self.hu[:, kept], distance_mm=self.distance_mm[:, kept], angle=self.angle[kept])
 
 
-def circular_edge(images_hu: Floats, grid: Grid, centres_mm: Floats, diameter_mm: float, valid: Mask) -> Edge:
+def circular_edge(images_hu: Images, grid: Grid, centres_mm: Floats, diameter_mm: float, valid: Mask) -> Edge:
     """Bin the edge of a disc in images shaped (image, row, column), given its rough centre in each, (image, 2).
 
     Sectors that leave ``valid``, or where something else touches the edge, are left out.
@@ -96,7 +97,7 @@ def frequency_at(level: float, frequency_per_mm: Floats, ttf: Floats) -> float:
     return float(np.interp(level, ttf[[below, below - 1]], frequency_per_mm[[below, below - 1]]))
 
 
-def _band(images_hu: Floats, grid: Grid, centres_mm: Floats, radius_mm: float, reach_mm: float, valid: Mask) -> _Band:
+def _band(images_hu: Images, grid: Grid, centres_mm: Floats, radius_mm: float, reach_mm: float, valid: Mask) -> _Band:
     x_mm, y_mm = centres_mm.mean(axis=0)
     rows, columns = np.nonzero(np.abs(grid.radii_mm(x_mm, y_mm) - radius_mm) < reach_mm + grid.dx_mm)
     angle = np.arctan2(grid.y_mm[rows] - y_mm, grid.x_mm[columns] - x_mm)
@@ -105,7 +106,9 @@ def _band(images_hu: Floats, grid: Grid, centres_mm: Floats, radius_mm: float, r
     whole = ~spoilt[sector]
     rows, columns = rows[whole], columns[whole]
     radii_mm = np.hypot(grid.x_mm[columns] - centres_mm[:, :1], grid.y_mm[rows] - centres_mm[:, 1:])
-    return _Band(hu=images_hu[:, rows, columns], distance_mm=radii_mm - radius_mm, angle=angle[whole])
+    return _Band(
+        hu=np.array([image[rows, columns] for image in images_hu]), distance_mm=radii_mm - radius_mm, angle=angle[whole]
+    )
 
 
 def _sector(angle: Floats) -> Ints:
