@@ -14,6 +14,7 @@ from qadaemon.monitoring.rules import Policy, Rule, Sign, policy_of, rules_for
 from qadaemon.monitoring.wording import describe
 
 _CHANCE_SD = 3.5
+_NO_REFERENCE = "These scans show no low-contrast rods, so they are no reference. For QC, send them as routine scans."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,7 +56,8 @@ def judge(
     if result.phantom is None:
         return Judgement(verdict="unrecognised", reasons=result.notes or ("No known phantom is in these images.",))
     if result.role == "reference":
-        return Judgement(verdict="rescan" if result.rescan else "reference", reasons=result.rescan, checks=unjudged)
+        reasons = result.rescan or (() if result.reference else (_NO_REFERENCE,))
+        return Judgement(verdict="rescan" if reasons else "reference", reasons=reasons, checks=unjudged)
     rules = rules_for(rules, result, scanner_name)
     checks = _checks(result, rules, (pasts or {}) if joins_trends(result) else {})
     rescan = result.rescan or (() if checks else ("Nothing could be measured in these images.",))
@@ -87,6 +89,8 @@ def concerns(checks: Sequence[Check], rules: Sequence[Rule]) -> list[Concern]:
             key = TrendKey.of(check.measurement)
             policy = policy_of(rules, key)
             text = describe(check, as_percent=bool(policy.floor_percent), with_method=methods[key[:2]] > 1)
+            if policy.sign_of == "artefact":
+                text = f"{text} {check.measurement.note}".strip()
             # A new kernel breaches the noise limit sessions before its texture is confirmed as drift.
             retextured = policy.sign_of == "noise" and any(_texture_moved(other, rules) for other in checks)
             found.append(Concern(check=check, text=text, sign_of="texture" if retextured else policy.sign_of))

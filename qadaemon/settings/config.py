@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from qadaemon.errors import ConfigError
 from qadaemon.model.judgement import Severity
@@ -56,6 +57,8 @@ class ScannerSettings(Definition, frozen=True, kw_only=True):
     calendar: Calendar | None = None
 
     def __post_init__(self) -> None:
+        # Copied from a web page, it may hold no-break spaces, and would then match no scanner.
+        force_setattr(self, "identity", self.identity.replace("\N{NO-BREAK SPACE}", " ").strip())
         _check_zone(self.time_zone)
 
 

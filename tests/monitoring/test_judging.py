@@ -115,7 +115,8 @@ def test_a_value_short_of_its_protocol_is_not_judged_for_drift():
     ("fields", "verdict"),
     [
         ({"phantom": None, "measurements": ()}, "unrecognised"),
-        ({"role": "reference", "water": 30}, "reference"),
+        ({"role": "reference", "water": 30, "reference": object()}, "reference"),
+        ({"role": "reference"}, "rescan"),
         ({"rescan": ("The rods were not found.",)}, "rescan"),
         ({"measurements": ()}, "rescan"),
     ],

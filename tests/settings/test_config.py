@@ -35,6 +35,11 @@ def test_every_line_of_the_example_works_also_as_notepad_saves_it(tmp_path):
     assert open_site(tmp_path, create=True).config == clean
 
 
+def test_an_identity_copied_from_a_web_page_still_matches(tmp_path):
+    config = load_config(saved(tmp_path, '[[scanners]]\nidentity = "Acme\xa0One 7 "\nname = "CT 1"'))
+    assert config.scanner_name("Acme One 7") == "CT 1"
+
+
 def test_every_key_is_documented():
     _, tables = msgspec.json.schema_components([Config])
     keys = {key for table in tables.values() for key in table["properties"]}

@@ -1,6 +1,7 @@
 """``export``."""
 
 import argparse
+import io
 import sys
 
 from qadaemon.cli.listing import add_action, date_argument
@@ -27,6 +28,8 @@ def _run(args: argparse.Namespace) -> None:
     found = iter_sessions(site, scanner=args.scanner, since=args.since, until=args.until)
     records = (stored_record(stored, site.config.zone(stored.summary.scanner)) for stored in found)
     if args.csv:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # Units and notes are not ASCII, and Windows pipes are not UTF-8.
         write_csv(sys.stdout, records)
     else:
         skipped = (
