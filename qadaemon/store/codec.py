@@ -3,6 +3,7 @@
 Every stored name is spelt out here, so that renaming a Python field cannot change the format.
 """
 
+import io
 import json
 import zlib
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import Any, overload
 
 import numpy as np
 from msgspec import msgpack
+from PIL import Image
 
 from qadaemon.model.acquisition import Protocol, Scanner
 from qadaemon.model.history import SessionSummary
@@ -19,6 +21,9 @@ from qadaemon.model.judgement import Limits
 from qadaemon.model.pose import Pose
 from qadaemon.model.reference import Reference
 from qadaemon.model.results import Curve, Measurement, NotMeasured, Picture, Roi, SessionResult
+
+_MOST_LOSSLESS_PIXELS = 128 * 128
+_JPEG_QUALITY = 80
 
 # Stored name: field. A setting that is not stated is left out, so adding one splits no existing trend.
 _SETTINGS = {
@@ -145,7 +150,7 @@ def encode_pictures(pictures: Sequence[Picture]) -> bytes:
     def rois(picture: Picture) -> list[list[Any]]:
         return [[roi.label, roi.shape, roi.x, roi.y, roi.size] for roi in picture.rois]
 
-    return _pack([[each.kind, each.title, each.levels, each.window, each.size, rois(each)] for each in pictures])
+    return _pack([[each.kind, each.title, _image_file(each), each.window, each.size, rois(each)] for each in pictures])
 
 
 def decode_pictures(stored: bytes) -> tuple[Picture, ...]:
@@ -153,7 +158,7 @@ def decode_pictures(stored: bytes) -> tuple[Picture, ...]:
         Picture(
             kind=kind,
             title=title,
-            levels=_array(levels),
+            levels=np.asarray(Image.open(io.BytesIO(levels), formats=("JPEG", "PNG"))),
             window=tuple(window),
             size=tuple(extent),
             rois=tuple(Roi(label=label, shape=shape, x=x, y=y, size=size) for label, shape, x, y, size in rois),
@@ -169,6 +174,14 @@ def encode_reference(reference: Reference) -> bytes:
 
 def decode_reference(stored: bytes) -> Reference:
     return msgpack.decode(zlib.decompress(stored), type=Reference, dec_hook=lambda _, value: _array(value))
+
+
+def _image_file(picture: Picture) -> bytes:
+    """Noise defeats lossless compression, and pictures are most of the database. Nothing is measured on them."""
+    file = io.BytesIO()
+    lossy = picture.levels.size > _MOST_LOSSLESS_PIXELS
+    Image.fromarray(picture.levels).save(file, "JPEG" if lossy else "PNG", quality=_JPEG_QUALITY, optimize=True)
+    return file.getvalue()
 
 
 def _measurement(row: Sequence[Any], unit: str, headline: bool, note: str) -> Measurement:

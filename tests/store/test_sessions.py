@@ -1,11 +1,13 @@
 from dataclasses import asdict, fields, replace
 
 import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
 
 from qadaemon.model.acquisition import Protocol, Scanner
 from qadaemon.model.pose import Pose
 from qadaemon.model.results import Curve, Measurement, NotMeasured, Picture, Roi, SessionResult
-from qadaemon.store.codec import encode_protocol
+from qadaemon.store.codec import encode_pictures, encode_protocol
 from tests.monitoring.results import PROTOCOL, Clinic, on
 
 
@@ -64,6 +66,17 @@ def test_the_example_sets_every_field_so_that_a_new_one_cannot_go_unstored():
 
 def test_a_result_comes_back_as_it_went_in(tmp_path):
     np.testing.assert_equal(asdict(Clinic(tmp_path).record(complete()).result), asdict(complete()))
+
+
+def test_a_large_picture_is_stored_small_and_keeps_its_noise_and_a_faint_ring(tmp_path):
+    ring = np.abs(np.hypot(*np.mgrid[-256:256, -256:256]) - 100) < 1
+    noise = gaussian_filter(np.random.default_rng(0).standard_normal(ring.shape), 1)
+    levels = (128 + 30 * noise / noise.std() + 12 * ring).clip(0, 255).astype(np.uint8)
+    pictures = (replace(complete().pictures[0], levels=levels),)
+    [stored] = Clinic(tmp_path).record(replace(complete(), pictures=pictures)).result.pictures
+    assert len(encode_pictures(pictures)) < levels.size / 3
+    assert stored.levels.std() == pytest.approx(levels.std(), rel=0.01)
+    assert stored.levels[ring].mean() == pytest.approx(levels[ring].mean(), abs=1)
 
 
 def test_equal_protocols_are_one_setup_however_their_numbers_are_typed():
