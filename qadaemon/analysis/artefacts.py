@@ -15,6 +15,8 @@ from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
 from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured, Picture, Roi
 from qadaemon.model.scene import Scene, Section
 
+_RIM_MM = 8.0
+"""Next to air, the kernel and the beam-hardening correction draw rings of their own."""
 _STREAK_PIXEL_MM = 3.0
 _TILE_PIXELS, _MOST_TILES = 170, 36
 
@@ -30,8 +32,12 @@ def measure_artefacts(scene: Scene, found: Findings) -> Findings:
     findings, start = Findings(), 0
     for section in sections:
         clear, grid = clear_of_rods(section), section.grid
+        if section.diameter_mm:
+            clear &= grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < section.diameter_mm / 2 - _RIM_MM
         search = find_rings(section.hu, grid, clear, scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0))
-        rings += _numbered(search.artefacts, start)
+        # The real module may hold more rods than its definition places, and a circle of them looks like a band.
+        least_hu = max((abs(rod.contrast_hu) / 2 for rod in section.module.rods if section.module.core_mm), default=0)
+        rings += _numbered([each for each in search.artefacts if abs(each.amplitude_hu) > least_hu], start)
         coarse = coarse_grid(grid, _STREAK_PIXEL_MM)
         coarse_hu = np.array([block_means(image_hu, grid, coarse) for image_hu in section.hu])
         try:

@@ -15,8 +15,8 @@ from qadaemon.model.pixels import directions, sample
 from qadaemon.model.results import Findings, Measurement, NotMeasured
 from qadaemon.model.scene import Scene, Section
 
-_INSERT_ROI_MM, _ROD_ROI_MM = (2 * float(np.sqrt(area_mm2 / np.pi)) for area_mm2 in (200, 100))
-_ROI_SHARE = 0.72
+_INSERT_ROI_MM, _ROD_ROI_MM = 20.0, 2 * float(np.sqrt(100 / np.pi))
+_ROI_SHARE = 0.8
 """Of a small object's diameter: its blurred edge stays out."""
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, sections_with
 from qadaemon.errors import NotMeasurableError
@@ -96,17 +97,21 @@ def measure_point_mtf(scene: Scene, found: Findings) -> Findings:
     )
     for metric, level in _LEVELS:
         try:
-            value, *others = (frequency_at(level, frequency_per_mm, spectrum / spectrum[0]) for spectrum in spectra)
+            findings += Findings(measurements=(_point_figure(metric, target, level, frequency_per_mm, spectra),))
         except NotMeasurableError as error:
             findings += Findings(not_measured=(NotMeasured(metric=metric, reason=f"{target}: {error}"),))
-            continue
-        measurement = Measurement(
-            metric=metric, target=target, method="point", value=value, unit="1/mm", headline=False
-        )
-        findings += Findings(
-            measurements=(measurement.within(2.45 * float(np.sqrt(np.mean((np.array(others) - value) ** 2)))),)
-        )
     return findings
+
+
+def _point_figure(
+    metric: str, target: str, level: float, frequency_per_mm: Floats, spectra: list[Floats]
+) -> Measurement:
+    value, *others = (frequency_at(level, frequency_per_mm, spectrum / spectrum[0]) for spectrum in spectra)
+    half_width = float(stdtrit(len(others), 0.975) * np.sqrt(np.mean((np.array(others) - value) ** 2)))
+    if half_width > 0.3 * value:
+        raise NotMeasurableError("The noise leaves it uncertain by over 30%. Use thinner slices or more dose.")
+    measurement = Measurement(metric=metric, target=target, method="point", value=value, unit="1/mm", headline=False)
+    return measurement.within(half_width)
 
 
 def _sightings(scene: Scene, section: Section, bead: Bead) -> Iterator[tuple[Floats, Spot]]:

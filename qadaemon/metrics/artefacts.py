@@ -17,16 +17,16 @@ from qadaemon.model.pixels import directions
 from qadaemon.model.session import Grid
 
 _SECTORS = 8
-_WIDTHS = ((2, 0.002, 1.0), (6, 0.0003, 1.5), (16, 0.0002, 2.0))
+_WIDTHS = ((2, 0.002, 1.0), (6, 0.0003, 2.0), (16, 0.0002, 3.0))
 """Each filter's width in pixels, the share of clean scans that it may flag, and the least amplitude in HU."""
-_ARC_RATE, _ARC_FLOOR = 0.0002, 2.5
+_ARC_RATE, _ARC_FLOOR = 0.0002, 2.0
 """The same share for arcs, and how many times a full ring's least amplitude they need."""
 _NEAREST_MM = 2.5
 _STREAK_RATE, _LEAST_STREAK_HU, _SHORTEST_STREAK_MM = 1e-5, 2.0, 60.0
 _ANGLES = 96
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Artefact:
     """The clearest of its kind in one image."""
 
@@ -54,37 +54,32 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
     if single > 1:
         sums_hu = np.concatenate([sums_hu, sums_hu.mean(axis=0, keepdims=True)])
     radii_mm = (np.arange(counts.shape[-1]) + 0.5) * grid.dx_mm / 2
-    best: dict[int, tuple[float, Artefact]] = {}
-    limit_hu = np.full(len(radii_mm), np.inf)
+    artefacts, limits_hu = [], []
     for width, rate, floor_hu in _WIDTHS:
-        responses_hu, weights = _ring_responses(sums_hu, counts, 2 * width, radii_mm)
+        responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, 2 * width, radii_mm)
         variance = _unit_variance(responses_hu, weights, single, round(60 / grid.dx_mm))
-        for kind, amplitudes_hu, weight in _spans(responses_hu, weights, "ring" if width == 2 else "band"):
+        for kind, members in _spans("ring" if width == _WIDTHS[0][0] else "band"):
+            weight = members @ weights
+            amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
             errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
             tests = max(np.count_nonzero(weight), 1) / width * len(sums_hu)
-            bar, least_hu = (
-                (_bar(_ARC_RATE, tests), _ARC_FLOOR * floor_hu) if kind == "arc" else (_bar(rate, tests), floor_hu)
-            )
-            if kind == "ring":
-                limit_hu = np.maximum((bar + 1.645) * errors_hu[0, 0], least_hu + 1.645 * errors_hu[0, 0])
-            scores = np.abs(amplitudes_hu) / errors_hu * (np.abs(amplitudes_hu) > least_hu)
-            for image in np.flatnonzero(scores.max(axis=(1, 2)) > bar).tolist():
-                at = (image, *np.unravel_index(scores[image].argmax(), scores[image].shape))
-                if scores[at] > best.get(image, (0,))[0]:
-                    best[image] = (
-                        scores[at],
-                        Artefact(
-                            image=image if image < single else None,
-                            kind=kind,
-                            amplitude_hu=float(amplitudes_hu[at]),
-                            error_hu=float(errors_hu[at]),
-                            distance_mm=float(radii_mm[at[2]]),
-                        ),
-                    )
-    if not (checked := limit_hu < 1e3).any():
+            bar = _bar(_ARC_RATE if kind == "arc" else rate, tests)
+            least_hu = np.maximum(bar * errors_hu, floor_hu * (_ARC_FLOOR if kind == "arc" else 1))
+            limits_hu.append(least_hu[0, 0] + 1.645 * errors_hu[0, 0])
+            for image in np.flatnonzero((np.abs(amplitudes_hu) > least_hu).any(axis=(1, 2))).tolist():
+                # A ring stands out from both flanks. The bend of the profile at a phantom's edge lies between them.
+                slope_hu = np.abs(members @ (slopes_hu[image] * weights)) / np.maximum(weight, 1)
+                size_hu = np.abs(amplitudes_hu[image])
+                scores = size_hu / errors_hu[image] * (size_hu > np.maximum(least_hu[image], slope_hu))
+                at = np.unravel_index(scores.argmax(), scores.shape)
+                if scores[at]:
+                    found = float(amplitudes_hu[image][at]), float(errors_hu[image][at]), float(radii_mm[at[1]])
+                    artefacts.append(Artefact(image if image < single else None, kind, *found))
+    if not (checked := limits_hu[0] < 1e3).any():
         raise NotMeasurableError("Too little uniform material is in view.")
-    artefacts = tuple(best[image][1] for image in sorted(best))
-    return RingSearch(artefacts=artefacts, radii_mm=radii_mm[checked], limit_hu=limit_hu[checked])
+    artefacts.sort(key=lambda each: abs(each.amplitude_hu) / each.error_hu)
+    clearest = tuple({each.image: each for each in artefacts}.values())
+    return RingSearch(artefacts=clearest, radii_mm=radii_mm[checked], limit_hu=limits_hu[0][checked])
 
 
 def find_streaks(coarse_hu: Floats, grid: Grid, usable: Mask) -> tuple[Artefact, ...]:
@@ -105,7 +100,7 @@ def find_streaks(coarse_hu: Floats, grid: Grid, usable: Mask) -> tuple[Artefact,
     responses_hu, root_counts = np.concatenate(responses), np.sqrt(np.concatenate(lengths))[:, None]
     if len(responses_hu) < 10 * _ANGLES:
         raise NotMeasurableError("Too little uniform material is in view.")
-    # Rays through the middle, or along the couch, are noisier than most; the upper quartile allows for them.
+    # Rays through the middle, or along the couch, are noisier than most; this is a quarter above the typical ray's.
     errors_hu = np.quantile(np.abs(responses_hu * root_counts)[::5], 0.9, axis=0) / 1.3 / root_counts + 1e-3
     scores = np.abs(responses_hu) / errors_hu * (np.abs(responses_hu) > _LEAST_STREAK_HU)
     distances_mm = np.concatenate(distances)
@@ -145,8 +140,10 @@ def _polar_sums(
     return sums_hu.reshape(-1, _SECTORS, size), counts.reshape(_SECTORS, size)
 
 
-def _ring_responses(sums_hu: Floats, counts: Ints, width: int, radii_mm: Floats) -> tuple[Floats, Floats]:
-    """The filter's output (image, sector, radius) for a ring ``width`` bins wide, and each output's weight."""
+def _ring_responses(sums_hu: Floats, counts: Ints, width: int, radii_mm: Floats) -> tuple[Floats, ...]:
+    """The filter's output (image, sector, radius) for a ring ``width`` bins wide, half the step between its
+    flanks, and each output's weight.
+    """
     near, far, size = width // 2 + 2, 3 * width // 2 + 8, len(radii_mm)
 
     def windows(values: Floats | Ints) -> list[Floats]:
@@ -162,7 +159,9 @@ def _ring_responses(sums_hu: Floats, counts: Ints, width: int, radii_mm: Floats)
     full = windows(np.broadcast_to((np.arange(size) + 0.5) * np.pi / 2 / _SECTORS, counts.shape))
     flanked = (inner >= 0.7 * full[1] - 2) & (outer >= 0.7 * full[2] - 2) & (np.arange(size) < size - far)
     weights = ring * (flanked & (outer > 0) & (radii_mm > _NEAREST_MM))
-    return ring_hu / np.maximum(ring, 1) - (inner_hu + outer_hu) / np.maximum(inner + outer, 1), weights
+    flanks_hu = (inner_hu + outer_hu) / np.maximum(inner + outer, 1)
+    slopes_hu = (outer_hu / np.maximum(outer, 1) - inner_hu / np.maximum(inner, 1)) / 2 * (inner > 0)
+    return ring_hu / np.maximum(ring, 1) - flanks_hu, slopes_hu, weights
 
 
 def _unit_variance(responses_hu: Floats, weights: Floats, single: int, span: int) -> Floats:
@@ -188,10 +187,9 @@ def _unit_variance(responses_hu: Floats, weights: Floats, single: int, span: int
     return floored
 
 
-def _spans(responses_hu: Floats, weights: Floats, name: str) -> Iterator[tuple[str, Floats, Floats]]:
-    """Weighted means (image, start, radius) over the full circle, and over each half and quarter of it."""
+def _spans(name: str) -> Iterator[tuple[str, Floats]]:
+    """The sectors (start, sector) that make up the full circle, and each half and quarter of it."""
     starts = np.arange(_SECTORS)
-    for kind, length in ((name, _SECTORS), ("arc", _SECTORS // 2), ("arc", _SECTORS // 4)):
-        members = ((starts - starts[: 1 if length == _SECTORS else None, None]) % _SECTORS < length).astype(np.float32)
-        weight = members @ weights
-        yield kind, members @ (responses_hu * weights) / np.maximum(weight, 1), weight
+    yield name, np.ones((1, _SECTORS), dtype=np.float32)
+    for length in (_SECTORS // 2, _SECTORS // 4):
+        yield "arc", ((starts - starts[:, None]) % _SECTORS < length).astype(np.float32)

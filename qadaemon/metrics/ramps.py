@@ -37,6 +37,7 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
     # A wire's whole blurred width counts, so that it need not lie exactly where it should.
     half_mm = 0.45 * ramp.width_mm if ramp.pitch_mm else 1.2
     across_mm = np.linspace(-half_mm, half_mm, 2 * round(half_mm / 0.4) + 1)
+    across_mm = across_mm[np.abs(across_mm) >= ramp.gap_mm / 2]
     own_mm, sides_mm = (
         pose.image_from_phantom(ramp.points_mm(along_mm, offsets_mm))
         for offsets_mm in (across_mm, _SIDES_MM + np.sign(_SIDES_MM) * ramp.width_mm / 2)
@@ -51,15 +52,15 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
     matched_hu = _smoothed(profile_hu, max(0.7 * ramp.slope * thickness_mm, 1.5))
     first, last = _above_half(matched_hu, matched_hu.max())
     beside_hu = np.delete(profile_hu, np.s_[max(2 * first - last, 0) : 2 * last - first])
-    noise_hu = centre_and_spread(beside_hu if beside_hu.size > 100 else profile_hu[1:] - profile_hu[:-1])[1]
-    if matched_hu.max() < max(_LEAST_SNR * noise_hu / np.sqrt(max(1, (last - first) * _STEP_MM / 4)), 3):
+    floor_hu, noise_hu = centre_and_spread(beside_hu if beside_hu.size > 100 else np.diff(profile_hu))
+    if matched_hu.max() - floor_hu < max(_LEAST_SNR * noise_hu / np.sqrt(max(1, (last - first) * _STEP_MM / 4)), 3):
         return None
-    middle_mm, reach_mm = (along_mm[first] + along_mm[last]) / 2, 0.75 * (last - first) * _STEP_MM
+    middle_mm, reach_mm = (along_mm[first] + along_mm[last]) / 2, 0.65 * (last - first) * _STEP_MM
     ends_mm = max(along_mm[0], -ramp.length_mm / 2), min(along_mm[-1], ramp.length_mm / 2)
     return Trace(
         along_mm=float(middle_mm),
         z_mm=(along_mm - middle_mm) / ramp.slope,
-        sensitivity=profile_hu,
+        sensitivity=profile_hu - floor_hu,
         whole=bool(ends_mm[0] < middle_mm - reach_mm and middle_mm + reach_mm < ends_mm[1]),
     )
 

@@ -49,6 +49,9 @@ def disc_statistics(
             if odd.any() and kept.sum() > disc.sum() / 4:
                 mean, sd = image[box][kept].mean(), image[box][kept].std()
                 note = "A bubble or a speck was left out of the ROI."
+        # Where the scanner clips air at the end of its scale, the noise has one tail only.
+        if mean < -950 and (values == values.min()).mean() > 0.02:
+            mean = np.median(values)
         means.append(mean)
         sds.append(sd)
     return DiscStatistics(mean_hu=np.array(means, dtype=float), sd_hu=np.array(sds, dtype=float), note=note)

@@ -140,6 +140,8 @@ class Ramp(Directed, frozen=True, kw_only=True):
     """Roughly, in a slice 1 mm thick. Only its sign counts in the analysis."""
     pitch_mm: Size | None = None
     """From rung to rung in the image; None for a wire."""
+    gap_mm: Radius = 0.0
+    """The width of a strip along its middle that is not read, because a marker lies there."""
 
 
 class Module(Definition, frozen=True, kw_only=True):

@@ -75,6 +75,8 @@ def _faults(phantom: Phantom) -> Iterator[str]:
             yield f"{where} has a rod with only one of radius_mm and angle_deg. Give both, or neither."
         if any(rod.contrast_hu == 0 for rod in module.rods):
             yield f"{where} has a rod with contrast_hu = 0."
+        if any(ramp.gap_mm > 0.8 * ramp.width_mm for ramp in module.ramps):
+            yield f"{where} has a ramp whose gap_mm leaves nothing of its width_mm."
         if module.z_mm is not None and module.length_mm is None:
             yield f"{where} has z_mm, so it needs length_mm."
         if phantom.diameter_mm is not None:

@@ -63,6 +63,12 @@ def paint(phantom: Phantom, imaging: Imaging, placement: Placement, z_mm: Floats
     return slices_hu
 
 
+def phantom_slices_mm(phantom: Phantom, thickness_mm: float) -> Floats:
+    """Table positions of contiguous slices that lie within the phantom, one of them at z = 0."""
+    ends_mm = [centre_mm + end_mm for _, centre_mm, stretch_mm in _stretches(phantom) for end_mm in stretch_mm]
+    return thickness_mm * np.arange(np.ceil(min(ends_mm) / thickness_mm + 0.5), max(ends_mm) / thickness_mm - 0.499)
+
+
 def rod_places_mm(module: Module) -> Floats:
     """Each rod's (x, y) in the phantom frame. Unpublished places are arbitrary here: no analysis may rely on them."""
     ring_mm = 65.0 if any(rod.xy_mm for rod in module.rods) else 35.0
