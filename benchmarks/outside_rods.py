@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from benchmarks.table import print_table
 from qadaemon.analysis.rod_observation import observe_rods
@@ -14,6 +15,7 @@ from qadaemon.analysis.session import scenes_of
 from qadaemon.metrics.roc import auc_from
 from qadaemon.model.images import Images
 from qadaemon.model.session import Session
+from qadaemon.registration.rod_layouts import with_rods
 from qadaemon.service.analyze import analyze
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.scan import session_of
@@ -41,13 +43,19 @@ def fda_session(folder: Path, dose: int) -> Session:
     with zipfile.ZipFile(folder / "mita-fda.zip") as archive:
         names = sorted(name for name in archive.namelist() if f"fbp/dose_{dose:03}/signal_present" in name)
         images = [np.frombuffer(archive.read(name), "<i2") - 1000.0 for name in names if name.endswith(".raw")]
-    imaging = Imaging(fov_mm=220, matrix=256, padded=False)
+    imaging = Imaging(fov_mm=166, matrix=256, padded=False)
     return session_of((image.reshape(1, 256, 256) for image in images), imaging, np.zeros(1))
 
 
 def fda_rows(folder: Path) -> Iterator[list[str]]:
-    """The pose comes from the full dose, because ten images at a tenth of it hardly show the rods."""
-    (clearest,) = scenes_of(fda_session(folder, 100), load_phantoms())
+    """The pose comes from the full dose, because ten images at a tenth of it hardly show the rods.
+
+    The files give no pixel size. At 0.65 mm the rods of the FDA's noise-free image have their nominal diameters, and
+    lie 30 mm from the centre.
+    """
+    mita = load_phantoms()["mita-cct183"]
+    phantom = with_rods(mita, tuple(structs.replace(rod, radius_mm=30) for rod in mita.modules[0].rods))
+    (clearest,) = scenes_of(fda_session(folder, 100), {**load_phantoms(), mita.id: phantom}, phantom_id=mita.id)
     for number, dose in enumerate(FDA_DOSES):
         images = Images(volume.hu[0] for volume in fda_session(folder, dose).scans)
         scene = replace(clearest, sections=(replace(clearest.sections[0], hu=images),))
@@ -71,4 +79,7 @@ if __name__ == "__main__":
     data = parser.parse_args().folder
     header = ["Rod", "AUC from 50 scans", "pooled (target ±0.025)", "predicted", "hl-cho (target ±0.05)", "cho"]
     print_table(header, xcist_rows(data))
-    print_table(["Rod", "Dose", "FDA's AUC", "pooled", "pooled, Laguerre-Gauss channels"], sorted(fda_rows(data)))
+    print_table(
+        ["Rod", "Dose", "FDA's AUC", "pooled", "pooled, Laguerre-Gauss channels"],
+        sorted(fda_rows(data), key=lambda row: row[0]),
+    )

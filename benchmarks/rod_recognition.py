@@ -38,8 +38,9 @@ def rod_rows(trials: int, rng: np.random.Generator) -> Iterator[list[str]]:
     """One scan at a time, on a scanner that has references of all four phantoms."""
     doses = {}
     for model in NAMED:
-        # The rods' mean d′ is that of an AUC of 0.85.
-        doses[model] = replace(IMAGING, noise_sd_hu=rod_truth(PHANTOMS[model], IMAGING, Placement()).noise_for(0.85))
+        # The faintest rod has an AUC of 0.8, which is a d′ of 1.19.
+        faintest = rod_truth(PHANTOMS[model], IMAGING, Placement()).dprimes.min()
+        doses[model] = replace(IMAGING, noise_sd_hu=faintest / 1.19)
     references = [reference_of(PHANTOMS[model], imaging, rng) for model, imaging in doses.items()]
     for model, imaging in doses.items():
         misses_mm, wrong = [], 0

@@ -78,8 +78,8 @@ def _two_figures(value: float) -> str:
 
 def _pooled_eauc(observation: Observation) -> Findings:
     rods = observation.rods
-    if len(rods) < 2:
-        return Findings()
+    if len(rods) < 2 or observation.unseen:
+        return missing("eauc", "It needs two or more kinds of rod, and all of the phantom's in view.")
     # A trained observer would know today's contrast.
     gain = max(signal_gains(list(rods))[ALL].value, 0.1)
     result = pooled_cslo(
@@ -145,6 +145,7 @@ def _rois(observation: Observation) -> Findings:
         for site in rod.samples.sites
     )
     findings = Findings(rois=tuple((module.name, roi) for roi in rois))
-    if unseen := sorted({rod.name for rod in module.rods} - {rod.rod.name for rod in observation.rods}):
-        findings += missing("auc", f"The ROI of {', '.join(unseen)} is not wholly in view, or is not plain background.")
+    if observation.unseen:
+        names = ", ".join(observation.unseen)
+        findings += missing("auc", f"{names}: not found without a reference, or its ROI is not wholly in view.")
     return findings

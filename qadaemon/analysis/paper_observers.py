@@ -55,6 +55,8 @@ def _detection(scene: Scene, observation: Observation, pairs: list[Pairs]) -> Fi
 
 
 def _estimation(scene: Scene, observation: Observation, pairs: list[Pairs]) -> Findings:
+    if observation.unseen:
+        return Findings()
     count = min(len(each.present) for each in pairs)
     if len(pairs) < 2 or count < _FEWEST_PAIRS:
         return missing("eauc", f"hl-cslo and cslo need {_FEWEST_PAIRS} pairs of each of two or more kinds of rod.")
@@ -63,10 +65,10 @@ def _estimation(scene: Scene, observation: Observation, pairs: list[Pairs]) -> F
         np.array([each.present[:count] for each in pairs]),
     )
     shuffles, found = _shuffles(observation, pairs[0].series[:count]), Findings()
-    unseen = [rod.rod.name for rod in observation.rods if not rod.signal.is_measured]
-    if unseen and not observation.no_reference:
-        found += missing("eauc", f"hl-cslo: the reference is too noisy for {', '.join(unseen)}. Raise its dose.")
-    high_dose = {} if unseen else {"hl-cslo": np.array([rod.signal.outputs for rod in observation.rods])}
+    faint = [rod.rod.name for rod in observation.rods if not rod.signal.is_measured]
+    if faint and not observation.no_reference:
+        found += missing("eauc", f"hl-cslo: the reference is too noisy for {', '.join(faint)}. Raise its dose.")
+    high_dose = {} if faint else {"hl-cslo": np.array([rod.signal.outputs for rod in observation.rods])}
     for method, signals in {**high_dose, "cslo": None}.items():
         result = shuffled_cslo(absent, present, shuffles, signals, observation.samples.noise.inflation)
         row = _judged(estimation_row(method, result, headline=signals is not None), scene, count)

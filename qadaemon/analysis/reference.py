@@ -24,6 +24,11 @@ _HOW = f"{PROTOCOL_IMAGES} or more images of the rods, under the routine protoco
 def prepare_reference(scene: Scene) -> Reference:
     """Keep the rods' places and mean ROIs. Raises `NotMeasurableError` if there are no rods or too much noise."""
     survey = survey_rods(scene)
+    if hidden := [rod.name for rod in survey.section.module.rods if not rod.xy_mm]:
+        raise NotMeasurableError(
+            f"These images are too noisy to be a reference: they do not show where {', '.join(hidden)} is. Scan again "
+            "with about four times the dose, or four times as many scans."
+        )
     samples = dog_samples(scene, survey)
     signals = [_rod_signal(survey, rod) for rod in samples.rods]
     snrs = [_snr(samples, rod, signal) for rod, signal in zip(samples.rods, signals, strict=True)]
@@ -43,7 +48,7 @@ def prepare_reference(scene: Scene) -> Reference:
         acquired_at=session.acquired_at,
         software=session.software,
         images=len(survey.section.hu),
-        rods=tuple(rod for rod in survey.section.module.rods if rod.xy_mm),
+        rods=survey.section.module.rods,
         centred=survey.section.diameter_mm is not None,
         signals=tuple(signal for signal, snr in zip(signals, snrs, strict=True) if snr >= _LEAST_SNR),
     )
@@ -73,7 +78,7 @@ def served_signals(scene: Scene, samples: Samples) -> dict[str, tuple[RodSignal,
     served = {
         signal.target: (signal, float(np.mean(signal.variance / variances[signal.target])))
         for signal in reference.signals
-        if signal.target in variances
+        if signal.target in variances and signal.patch_hu.shape == samples.kernels.shape[1:]
     }
     ratios = [ratio * signal.independent_rois / (1 + PATTERN_SHARE) for signal, ratio in served.values()]
     if ratios and np.median(ratios) > _MOST_VARIANCE:

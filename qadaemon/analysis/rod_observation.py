@@ -55,6 +55,13 @@ class Observation:
     nominal: str
     """What blurred the nominal rods, wherever they stand in for the reference."""
 
+    @property
+    def unseen(self) -> list[str]:
+        """The phantom's rods that have no known place, or no ROI in view."""
+        return sorted(
+            {rod.name for rod in self.samples.survey.section.module.rods} - {rod.rod.name for rod in self.rods}
+        )
+
 
 def observe_rods(
     scene: Scene, *, channels: ChannelSet = "dog", internal_noise: float = 0.0, edge_ttf50_per_mm: float | None = None

@@ -28,6 +28,11 @@ class Blob(Spot):
     """Its contrast if taken for a rod of each diameter."""
     strengths: dict[float, float]
 
+    def z_of(self, rod: Rod) -> float:
+        """How far this rod would stand out of the same noise."""
+        ratio = self.strengths[rod.diameter_mm] / self.strengths[self.diameter_mm]
+        return self.z * ratio * abs(rod.contrast_hu / self.contrast_hu)
+
     def misfit(self, rod: Rod, gain: float) -> float:
         """The share of the blob's energy that this rod would leave unexplained, beyond what noise accounts for."""
         scale = self.strengths[rod.diameter_mm] / self.strengths[self.diameter_mm] / self.contrast_hu
@@ -66,10 +71,22 @@ def apart(one: Spot, other: Spot) -> bool:
 
 
 def place_rods(blobs: Sequence[Blob], rods: Sequence[Rod], pose: Pose) -> tuple[Rod, ...]:
-    """The rods, each at the place of its blob in this pose's phantom frame.
+    """The rods, each at the place of its blob in this pose's phantom frame; none if the blobs are something else.
 
-    None unless every rod has a blob and the strongest blob is a rod.
+    Where no place is published, one rod of four or more may stay without a place, if this noise would hide it.
     """
+    placed = _all_placed(blobs, rods, pose)
+    if placed or not blobs:
+        return placed
+    faintest = min(rods, key=blobs[0].z_of)
+    if len(rods) < 4 or any(rod.xy_mm for rod in rods) or blobs[0].z_of(faintest) > LEAST_BLOB_Z + 4:
+        return ()
+    others = list(_all_placed(blobs, [rod for rod in rods if rod is not faintest], pose))
+    return tuple(rod if rod is faintest else others.pop(0) for rod in rods) if others else ()
+
+
+def _all_placed(blobs: Sequence[Blob], rods: Sequence[Rod], pose: Pose) -> tuple[Rod, ...]:
+    """None unless every rod has a blob and the strongest blob is a rod."""
     if len(blobs) < len(rods):
         return ()
     # Contrasts move together with the tube voltage.

@@ -12,7 +12,7 @@ from qadaemon.model.reference import Reference, choose_reference
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Layout:
-    """A phantom, or a family, all of whose rods have a place."""
+    """A phantom, or a family, with its rods where they are known to be."""
 
     phantom: Phantom
     centred: bool = True
@@ -21,7 +21,7 @@ class Layout:
 
     @property
     def rods(self) -> tuple[Rod, ...]:
-        return rods_of(self.phantom)
+        return tuple(rod for rod in rods_of(self.phantom) if rod.xy_mm)
 
 
 def is_rod_phantom(phantom: Phantom) -> bool:

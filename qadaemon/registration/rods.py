@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qadaemon.errors import NotRecognisedError
 from qadaemon.model.arrays import Mask
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
@@ -62,9 +63,14 @@ def identify_rods(
     layouts = known_layouts(possible, references if session.role == "routine" else (), session.protocol)
     near = plain.usable & (plain.grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm) < 60)
     if near.sum() * plain.grid.dx_mm * plain.grid.dy_mm > _SMALLEST_AREA_MM2:
-        scenes = _Finder(plain, session, possible, layouts).scenes()
-        if scenes:
+        finder = _Finder(plain, session, possible, layouts)
+        if scenes := finder.scenes():
             return RodSearch(scenes=scenes)
+        if session.role == "reference" and finder.unexplained > 1:
+            raise NotRecognisedError(
+                f"{finder.unexplained} faint objects stand out, but they are not the rods of any known phantom. If "
+                "others are lost in the noise, scan the reference again with more dose or more scans."
+            )
     served = [each.phantom.id for each in layouts if each.reference and each.reference.serves(session.protocol)]
     if not (served or phantom_id):
         return RodSearch()
@@ -84,6 +90,7 @@ class _Finder:
         self, plain: Section, session: Session, possible: Mapping[str, Phantom], layouts: list[Layout]
     ) -> None:
         self._plain, self._session, self._possible, self._layouts = plain, session, possible, layouts
+        self.unexplained = 0
         phantoms = [*possible.values(), *(layout.phantom for layout in layouts)]
         diameters_mm = {rod.diameter_mm for phantom in phantoms for rod in rods_of(phantom)}
         self._filter = RodFilter(plain, session.scans[plain.scan[0]].axis_mm or (0.0, 0.0), diameters_mm)
@@ -128,10 +135,12 @@ class _Finder:
             return best
         # The strongest thing in view is not explained yet.
         pose = best.fit.pose if best else Pose(x_mm=self._plain.pose.x_mm, y_mm=self._plain.pose.y_mm)
-        if seen := self._discovered(find_blobs(self._filter, self._filter.mean(slab)), pose):
+        blobs = find_blobs(self._filter, self._filter.mean(slab))
+        if seen := self._discovered(blobs, pose):
             found = _Match(layout=seen, fit=fit_at(maps, seen.rods, pose), images=slab)
             if best is None or found.fit.z > best.fit.z * 1.1:
                 return found
+        self.unexplained = max(self.unexplained, len(blobs))
         return best if best and best.fit.gain > 0.5 else None
 
     def _match(self, layout: Layout, stacks: list[tuple[Mask, RodMaps]]) -> _Match | None:
@@ -157,7 +166,7 @@ class _Finder:
     def _discovered(self, blobs: Sequence[Blob], pose: Pose) -> Layout | None:
         """The phantom that explains the most blobs, with its rods where they were seen."""
         placed = ((phantom, place_rods(blobs, rods_of(phantom), pose)) for phantom in self._possible.values())
-        phantom, rods = max(placed, key=lambda each: len(each[1]))
+        phantom, rods = max(placed, key=lambda each: sum(rod.xy_mm is not None for rod in each[1]))
         if not rods or len(blobs) > len(rods) + _MOST_STRAYS:
             return None
         return Layout(phantom=with_rods(phantom, rods), centred=self._plain.diameter_mm is not None)

@@ -140,3 +140,26 @@ def test_other_arrangements_of_rods_are_no_rod_phantom(rods):
     scenes = scenes_of(scan(stranger, replace(ROUTINE, noise_sd_hu=8), scans=1), PHANTOMS)
 
     assert not any(section.module.rods for scene in scenes for section in scene.sections)
+
+
+def test_a_rod_that_the_noise_hides_costs_only_itself_but_bars_a_reference():
+    session = scan(PHANTOMS["qrm-lc-fd4"], replace(ROUTINE, noise_sd_hu=24), scans=1, role="reference")
+
+    (result,) = analyze_session(session, PHANTOMS)
+
+    assert (result.phantom, result.reference) == ("qrm-lc-fd4", None)
+    assert [each.target for each in result.measurements if each.metric == "auc"] == [
+        "5mm_-10HU",
+        "5mm_-25HU",
+        "5mm_-50HU",
+    ]
+    assert "where 5mm_-5HU is" in result.rescan[0]
+
+
+def test_a_reference_that_shows_too_few_rods_is_not_called_water():
+    session = scan(PHANTOMS["qrm-lc-fd4"], replace(ROUTINE, noise_sd_hu=55), scans=1, role="reference")
+
+    (result,) = analyze_session(session, PHANTOMS)
+
+    assert result.phantom is None
+    assert "more dose" in result.notes[0]
