@@ -63,6 +63,8 @@ def fit_log_ttf50(roi: Grid, rods: Sequence[RodPatch], noise_hu: Floats) -> Esti
         log_ttf50 += step
         if abs(step) < 0.01 or not _LOG_RANGE[0] < log_ttf50 < _LOG_RANGE[1]:
             break
+    if log_ttf50 > _LOG_RANGE[1]:
+        raise NotMeasurableError("The rods show no blur: the noise hides it, or the kernel enhances edges.")
     error = math.sqrt(np.sum(np.abs(slopes * whitening) ** 2 * power)) / information if abs(step) < 0.1 else math.inf
     if error > _WIDEST_LOG_ERROR:
         raise NotMeasurableError(
