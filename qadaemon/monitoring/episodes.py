@@ -144,7 +144,7 @@ def advance(episodes: Sequence[Episode], seen: Observation) -> list[Episode]:
         updated.append(replace(episode, signals=tuple(signals)))
     if new := [signal for signal in fresh.values() if signal.name not in seen.lingering]:
         onset = min(signal.since for signal in new)
-        related = [index for index, episode in enumerate(updated) if _takes(episode, onset)]
+        related = [index for index, episode in enumerate(updated) if _takes(episode, onset, seen.at)]
         if not related:
             updated.append(Episode(alert_id=None, kind="limit", began_at=seen.at))
         home = related[-1] if related else -1
@@ -192,9 +192,11 @@ def _merged(old: Signal, new: Signal) -> Signal:
     )
 
 
-def _takes(episode: Episode, onset: datetime) -> bool:
+def _takes(episode: Episode, onset: datetime, at: datetime) -> bool:
     """A drift gathers metrics as it grows. A standing breach of a limit must not swallow what starts long after."""
-    return episode.severity is not None and (episode.drifting or onset <= episode.began_at + TOGETHER)
+    if episode.severity is None or at < episode.began_at - TOGETHER:
+        return False
+    return episode.drifting or onset <= episode.began_at + TOGETHER
 
 
 def _with_kind(episode: Episode) -> Episode:

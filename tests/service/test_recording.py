@@ -82,6 +82,12 @@ def test_a_standing_warning_does_not_hide_a_later_drift(clinic):
     assert [(alert.kind, alert.metric) for alert in clinic.alerts()] == [("drift", "nps_fav"), ("limit", "uniformity")]
 
 
+def test_last_years_survey_imported_today_does_not_join_todays_alert(clinic):
+    clinic.record(result(200, water=9))
+    clinic.record(result(0, water=9, phantom="acr-464"), notify=False)
+    assert [alert.first_session_at for alert in clinic.alerts()] == [on(200), on(0)]
+
+
 def test_one_fault_seen_under_two_protocols_is_one_alert(clinic):
     for day in range(16):
         for kernel in ("B30", "B60"):
