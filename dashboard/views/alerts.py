@@ -1,12 +1,20 @@
 """Alerts to acknowledge, comment on and close."""
 
+from datetime import timedelta
+
 import streamlit as st
 
+from qadaemon.model.history import StoredSession
+from qadaemon.model.judgement import TrendKey
 from qadaemon.model.oversight import Alert
 from qadaemon.reporting.blocks import Banner, Cell, Facts, Heading
+from qadaemon.reporting.control_chart import control_chart
 from qadaemon.reporting.listings import alert_badge, alerts_table, link, notes_table
+from qadaemon.reporting.session_report import needs_attention
 from qadaemon.reporting.words import moment
-from qadaemon.service import alerting, fleet, review
+from qadaemon.service import alerting, fleet, results, review
+from qadaemon.service.events import list_events
+from qadaemon.service.trends import trends
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import asked_id, choose
 from qadaemon.ui.context import current_site
@@ -39,11 +47,25 @@ def show_alert(alert: Alert) -> None:
     times = {"Began": alert.since, "Raised": alert.raised_at, "Closed": alert.closed_at}
     facts: list[tuple[str, Cell]] = [(name, moment(at, zone)) for name, at in times.items() if at]
     widgets.show(Banner(badge.tone, badge.text, [alert.message]), Facts([("State", alert.state.capitalize()), *facts]))
+    if alert.session_id and alert.metric:
+        show_evidence(results.get_session(site, alert.session_id))
     widgets.show(Heading("Review"))
     widgets.listing(notes_table(review.notes_on(site, "alert", alert.id), zone), "No comments yet.")
     if forms.may_change():
         with forms.form(f"alert-{alert.id}"):
             forms.submit(changes(alert), why="Comment or reason")
+
+
+def show_evidence(session: StoredSession) -> None:
+    summary, zone = session.summary, site.config.zone(session.summary.scanner)
+    keys = [TrendKey.of(check.measurement) for check in session.judgement.checks if needs_attention(check)]
+    since = summary.acquired_at - timedelta(days=90)
+    found, events = (
+        trends(site, summary.setup_id, keys[:2], since=since),
+        list_events(site, summary.scanner, since=since),
+    )
+    charts = [control_chart(trend, events, zone) for trend in found if trend.points]
+    widgets.figures(charts, columns=max(len(charts), 1))
 
 
 def changes(alert: Alert) -> dict[str, forms.Change]:

@@ -36,7 +36,7 @@ def offer_service() -> None:
 def offer_downtime() -> None:
     with forms.form("downtime"):
         with st.container(horizontal=True):
-            at, until = forms.moment_input("From", zone), forms.moment_input("Until", zone, if_empty="further notice")
+            at, until = forms.moment_input("From", zone), forms.moment_input("Until, if known", zone, empty=True)
         forms.submit(
             {
                 "Take out of service": lambda actor, why: events.record_event(

@@ -1,13 +1,13 @@
 """What came in and gave no result: to look at, assign to a phantom, or delete."""
 
 import streamlit as st
-from qadaemon.service.inbox import InboxItem
 
 from qadaemon.errors import InputError, NotFoundError
 from qadaemon.reporting.blocks import Banner, Facts, Heading, Table, Text
 from qadaemon.reporting.listings import link
 from qadaemon.reporting.words import moment
 from qadaemon.service import inbox
+from qadaemon.service.inbox import InboxItem
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import asked_id
 from qadaemon.ui.context import current_site

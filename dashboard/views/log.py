@@ -5,8 +5,8 @@ from datetime import date, datetime
 import streamlit as st
 
 from qadaemon.reporting.blocks import Heading
-from qadaemon.reporting.listings import link, notes_table
-from qadaemon.reporting.monthly_report import days_table, month_summary
+from qadaemon.reporting.listings import link
+from qadaemon.reporting.monthly_report import days_table, month_summary, record_blocks
 from qadaemon.service import review
 from qadaemon.service.trends import setups
 from qadaemon.ui import forms, widgets
@@ -34,8 +34,7 @@ with heading:
     ]
     widgets.title("Monthly log", f"{scanner} · {months[chosen]:%B %Y}", links)
 widgets.show(*month_summary(log, zone), days_table(log, zone, site.phantoms))
-if log.notes:
-    widgets.show(Heading("Comments and changes"), notes_table(log.notes, zone))
+widgets.show(*record_blocks(log, zone))
 
 if forms.may_change():
     widgets.show(Heading("Sign off"))
@@ -49,5 +48,6 @@ if forms.may_change():
         changes["Sign off its sessions so far"] = lambda actor, why: review.sign_off_sessions(
             site, unsigned, actor=actor, comment=why
         )
-    with forms.form(f"month-{chosen}"):
+    # A session that arrives after the page was drawn makes this another form, so nobody signs what they have not seen.
+    with forms.form(f"month-{chosen}-{[session.summary.id for session in log.sessions]}"):
         forms.submit(changes, why="Comment")

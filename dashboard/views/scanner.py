@@ -7,7 +7,7 @@ import streamlit as st
 from qadaemon.errors import NotFoundError
 from qadaemon.monitoring.wording import trend_name
 from qadaemon.reporting.blocks import Banner, Text
-from qadaemon.reporting.control_chart import control_chart
+from qadaemon.reporting.control_chart import control_chart, main_trends
 from qadaemon.reporting.listings import alert_badge, link
 from qadaemon.service.alerting import list_alerts
 from qadaemon.service.events import list_events
@@ -41,21 +41,15 @@ with columns[2]:
 with columns[3]:
     days = choose("Period", "days", PERIODS)
 
-# One chart of each metric comes before a second of any, and what drifts comes before the rest.
-candidates = [
-    info for info in infos if info.key.metric == metric or (metric == "main" and (info.headline or info.drift))
-]
-rank = {
-    info.key: [each.key.metric for each in candidates[:index]].count(info.key.metric)
-    for index, info in enumerate(candidates)
-}
-candidates.sort(key=lambda info: (info.drift is None, rank[info.key]))
-keys = [info.key for info in candidates[: MAIN_CHARTS if metric == "main" else None]]
+if metric == "main":
+    drifting = {info.key for info in infos if info.drift}
+    keys = main_trends((info.key for info in infos if info.headline or info.drift), drifting)[:MAIN_CHARTS]
+else:
+    keys = [info.key for info in infos if info.key.metric == metric]
 
 since = None if days == "all" else setup.last_at - timedelta(days=int(days))
 events, zone = list_events(site, scanner, since=since), site.config.zone(scanner)
-found = sorted(trends(site, setup.id, keys, since=since), key=lambda trend: keys.index(trend.info.key))
-charts = [control_chart(trend, events, zone) for trend in found if trend.points]
+charts = [control_chart(trend, events, zone) for trend in trends(site, setup.id, keys, since=since) if trend.points]
 widgets.figures(charts, columns=2 if len(charts) > 1 else 1)
 hint = "Click a point to open its session, and drag to zoom. Bars are 95% intervals."
 widgets.show(Text(f"{hint} Choose a measurement above to see all of its trends.", muted=True))

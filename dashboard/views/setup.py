@@ -1,12 +1,12 @@
 """How to connect a console, and what the daemon is doing."""
 
 import streamlit as st
-from qadaemon.service.inbox import list_skipped
-from qadaemon.service.status import daemon_status
 
 from qadaemon.reporting.blocks import Badge, Cell, Facts, Heading, Table
 from qadaemon.reporting.words import count, moment
 from qadaemon.service.fleet import fleet
+from qadaemon.service.inbox import list_skipped
+from qadaemon.service.status import daemon_status
 from qadaemon.ui import widgets
 from qadaemon.ui.console import show_console_settings
 from qadaemon.ui.context import current_site

@@ -12,7 +12,7 @@ from qadaemon.ui.choices import choose_scanner
 from qadaemon.ui.context import current_site
 
 WHAT_TO_DO = {
-    "pass": "Today's QC scan is within limits.",
+    "pass": "Today's QC scan has passed.",
     "rescan": "Scan the phantom again and send it.",
     "call-physics": "Speak to the medical physicist before the first patient.",
     "not-scanned": "Scan the phantom and send it. The answer appears here by itself, within about a minute.",

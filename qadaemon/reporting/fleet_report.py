@@ -1,12 +1,12 @@
 """The state of the fleet and of the daemon as blocks."""
 
-from collections.abc import Sequence
+import re
 from datetime import tzinfo
 
 from qadaemon.model.oversight import Answer, Fleet, Health, ScannerStatus, Standing
 from qadaemon.reporting.blocks import Badge, Banner, Cell, Table
 from qadaemon.reporting.listings import Zones, link, session_link
-from qadaemon.reporting.words import VERDICTS, count, moment
+from qadaemon.reporting.words import VERDICTS, count, day, moment
 
 STANDINGS: dict[Standing, Badge] = {
     "fail": VERDICTS["fail"],
@@ -59,10 +59,13 @@ def fleet_table(fleet: Fleet, zones: Zones) -> Table:
     return Table(("Status", "Scanner", "What to know", "Last session", "Alerts"), rows, wide=2)
 
 
-def finding(status: ScannerStatus) -> Sequence[str]:
-    """Why a scanner stands as it does, the most telling sentence first."""
-    alerts = [alert.message for alert in status.alerts]
-    return list(status.reasons) if status.standing == "rescan" or not alerts else alerts
+def _gist(status: ScannerStatus, zone: tzinfo) -> str:
+    """One sentence on why a scanner stands as it does. The rest is a click away."""
+    if not status.alerts or status.standing in ("rescan", "out-of-service"):
+        return next(iter(status.reasons), "")
+    alert = status.alerts[0]
+    sentence = re.split(r"(?<=\.)\s", alert.message, maxsplit=1)[0]
+    return f"{sentence} Since {day(alert.since, zone)}." if alert.since and alert.metric else sentence
 
 
 def _row(status: ScannerStatus, health: Health, zones: Zones) -> list[Cell]:
@@ -73,7 +76,7 @@ def _row(status: ScannerStatus, health: Health, zones: Zones) -> list[Cell]:
     return [
         badge,
         link(status.scanner, "scanner", name=status.scanner),
-        next(iter(finding(status)), ""),
+        _gist(status, zones(status.scanner)),
         session_link(status.last_session, zones) if status.last_session else "",
         link(count(len(status.alerts), "alert"), "alerts", **target) if status.alerts else "",
     ]

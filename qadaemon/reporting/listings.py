@@ -124,8 +124,8 @@ def _level(level: Level | None, unit: str) -> str:
 def _difference(change: BaselineChange) -> str:
     if not (change.before and change.after):
         return ""
-    difference = change.after.centre - change.before.centre
-    return ("+" if difference > 0 else "") + number(difference, change.unit, like=change.before.centre)
+    shown = number(change.after.centre - change.before.centre, change.unit, like=change.before.centre)
+    return f"+{shown}" if shown.strip("0.") and shown[0].isdigit() else shown
 
 
 def notes_table(entries: Sequence[AuditEntry], zone: tzinfo) -> Table:

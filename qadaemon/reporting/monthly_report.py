@@ -12,7 +12,7 @@ from qadaemon.model.phantom import Phantom
 from qadaemon.monitoring.wording import trend_name
 from qadaemon.reporting import listings, words
 from qadaemon.reporting.blocks import Badge, Banner, Block, Cell, Facts, Figures, Heading, Signature, Table, Text
-from qadaemon.reporting.control_chart import control_chart
+from qadaemon.reporting.control_chart import control_chart, main_trends
 from qadaemon.reporting.session_report import needs_attention, phantom_name, split_checks
 
 _DAYS: dict[DayState, Cell] = {
@@ -21,7 +21,7 @@ _DAYS: dict[DayState, Cell] = {
     "out-of-service": Badge("muted", "Out of service"),
     "not-due": "Not due",
 }
-_COLUMNS_A_TABLE = 6
+_COLUMNS_A_TABLE = 8
 _MOST_CHARTS = 4
 _MOST_LIMIT_CHANGES = 3
 
@@ -65,8 +65,8 @@ def charted_trends(log: MonthlyLog) -> dict[int, list[TrendKey]]:
     for setup_id, sessions in _by_setup(log).items():
         checks = [check for session in sessions for check in split_checks(session.judgement)[0]]
         if sessions[1:] and checks:
-            checks.sort(key=lambda check: not needs_attention(check))
-            charted[setup_id] = list(dict.fromkeys(TrendKey.of(check.measurement) for check in checks))[:_MOST_CHARTS]
+            troubled = {TrendKey.of(check.measurement) for check in checks if needs_attention(check)}
+            charted[setup_id] = main_trends((TrendKey.of(each.measurement) for each in checks), troubled)[:_MOST_CHARTS]
     return charted
 
 
@@ -74,23 +74,27 @@ def monthly_blocks(
     log: MonthlyLog, trends: Mapping[int, Sequence[Trend]], zone: tzinfo, phantoms: Mapping[str, Phantom]
 ) -> list[Block]:
     """The whole log. ``trends`` holds the month's charts by setup."""
-    blocks = [*month_summary(log, zone), Heading("Day by day"), days_table(log, zone, phantoms)]
+    blocks = [*month_summary(log, zone), Heading("Day by day"), days_table(log, zone, phantoms), Signature()]
     for setup_id, sessions in _by_setup(log).items():
         first = sessions[0].summary
         blocks += [Heading(f"{phantom_name(first.phantom, phantoms)}: {first.protocol.label}")]
         if charts := [control_chart(trend, log.events, zone) for trend in trends.get(setup_id, ())]:
             blocks.append(Figures(charts))
-        blocks += [*_value_tables(sessions, zone), _limits_table(sessions, zone)]
+        blocks += [*_value_tables(sessions, zone), *_limits_blocks(sessions, zone)]
         if baselines := [baseline for baseline in log.baselines if baseline.setup_id == setup_id]:
             blocks += [Text("Baselines in force:"), listings.baselines_table(baselines, zone)]
+    return [*blocks, *record_blocks(log, zone)]
+
+
+def record_blocks(log: MonthlyLog, zone: tzinfo) -> Iterator[Block]:
+    """What happened in the month, and what people said and did."""
     for title, table in (
         ("Alerts", listings.alerts_table(log.alerts, lambda _: zone)),
         ("Service events", listings.events_table(log.events, zone)),
         ("Comments and changes", listings.notes_table(log.notes, zone)),
-        ("Sign-off", listings.notes_table(log.sign_offs, zone)),
+        ("Sign-offs", listings.notes_table(log.sign_offs, zone)),
     ):
-        blocks += [Heading(title), table if table.rows else Text("None.", muted=True)]
-    return [*blocks, Signature()]
+        yield from (Heading(title), table if table.rows else Text("None.", muted=True))
 
 
 def _by_setup(log: MonthlyLog) -> dict[int, list[StoredSession]]:
@@ -123,9 +127,11 @@ def _value_tables(sessions: Sequence[StoredSession], zone: tzinfo) -> Iterator[T
         for check in split_checks(session.judgement)[0]
     }
     checks = [{TrendKey.of(check.measurement): check for check in each.judgement.checks} for each in sessions]
+    methods = Counter(key[:2] for key in units)
     for start in range(0, len(units), _COLUMNS_A_TABLE):
         keys = list(units)[start : start + _COLUMNS_A_TABLE]
-        header = [trend_name(*key[:3]) + (f", {units[key]}" if units[key] else "") for key in keys]
+        names = [trend_name(key.metric, key.target, key.method if methods[key[:2]] > 1 else "") for key in keys]
+        header = [f"{name.replace('_', ' ')}\n{units[key]}".strip() for name, key in zip(names, keys, strict=True)]
         rows = [
             (f"{session.summary.acquired_at.astimezone(zone):%d, %H:%M}", *(_value(found.get(key)) for key in keys))
             for session, found in zip(sessions, checks, strict=True)
@@ -140,20 +146,22 @@ def _value(check: Check | None) -> Cell:
     return Badge(badge.tone, shown) if isinstance(badge, Badge) and badge.tone != "good" else shown
 
 
-def _limits_table(sessions: Sequence[StoredSession], zone: tzinfo) -> Table:
+def _limits_blocks(sessions: Sequence[StoredSession], zone: tzinfo) -> Iterator[Block]:
     """The method version and the limits of each trend that is shown or has limits, with the days that they changed."""
     history = defaultdict(list)
     for session in sessions:
         for check in session.judgement.checks:
             if check.limits or check.drift or check.measurement.headline:
                 history[TrendKey.of(check.measurement)].append((session.summary.acquired_at.astimezone(zone), check))
-    rows = []
+    rows, cited = [], dict[str, int]()
     for key, checks in history.items():
         runs = groupby(checks, lambda entry: words.limits_text(entry[1].limits, entry[1].measurement.unit) or "None")
         changes = [(text, next(run)[0]) for text, run in runs]
         lines = [f"From {at:%d %b}: {text}" if changes[1:] else text for text, at in changes]
         if len(lines) > _MOST_LIMIT_CHANGES:
             lines[1:-1] = [f"{len(lines) - 2} changes between, as each session's report shows"]
-        sources = "; ".join(dict.fromkeys(check.limits.source for _, check in checks if check.limits))
-        rows.append((trend_name(key.metric, key.target), f"{key.method} v{key.version}", "\n".join(lines), sources))
-    return Table(("Measurement", "Method", "Limits (warning)", "Source"), rows, wide=3)
+        sources = {cited.setdefault(check.limits.source, len(cited) + 1) for _, check in checks if check.limits}
+        numbers = ", ".join(map(str, sorted(sources)))
+        rows.append((trend_name(key.metric, key.target), f"{key.method} v{key.version}", "\n".join(lines), numbers))
+    yield Table(("Measurement", "Method", "Limits (warning)", "Source"), rows, wide=2)
+    yield from (Text(f"{number}. {source}", muted=True) for source, number in cited.items())

@@ -2,6 +2,7 @@
 
 import io
 from base64 import b64encode
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from PIL import Image, ImageOps
@@ -9,7 +10,8 @@ from PIL import Image, ImageOps
 from qadaemon.model.results import Picture, Roi
 
 _WIDTH = 500
-_ROI_COLOUR = "#ffd84d"
+_FONT = 11
+_COLOURS = {"circle": "#ffd84d", "square": "#5fe0ff"}
 
 
 def picture_svg(picture: Picture) -> str:
@@ -24,9 +26,9 @@ def picture_svg(picture: Picture) -> str:
     box = f'x="{-_WIDTH / 2}" y="{-height / 2:.1f}" width="{_WIDTH}" height="{height:.1f}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{-_WIDTH / 2} {-height / 2:.1f} {_WIDTH} {height:.1f}" '
-        f'font-family="DejaVu Sans, sans-serif" font-size="14" text-anchor="middle">'
+        f'font-family="DejaVu Sans, sans-serif" font-size="{_FONT}" text-anchor="middle">'
         f'<image {box} preserveAspectRatio="none" href="data:image/png;base64,{b64encode(png.getvalue()).decode()}"/>'
-        f"{''.join(_roi_svg(roi, scale, height) for roi in picture.rois)}</svg>"
+        f"{''.join(_outline(roi, scale) for roi in picture.rois)}{''.join(_labels(picture.rois, scale, height))}</svg>"
     )
 
 
@@ -39,13 +41,28 @@ def picture_caption(picture: Picture) -> str:
     return f"{window}; {picture.size[0]:.0f} mm wide" if picture.kind == "module" else window
 
 
-def _roi_svg(roi: Roi, scale: float, height: float) -> str:
+def _outline(roi: Roi, scale: float) -> str:
     x, y, half = roi.x * scale, roi.y * scale, roi.size * scale / 2
-    corner = half if roi.shape == "circle" else 0
-    text_y = y - half - 4 if y - half - 16 > -height / 2 else y + half + 13
-    text = f'x="{x:.1f}" y="{text_y:.1f}">{escape(roi.label.replace("_", " "))}</text>'
     return (
         f'<rect x="{x - half:.1f}" y="{y - half:.1f}" width="{2 * half:.1f}" height="{2 * half:.1f}" '
-        f'rx="{corner:.1f}" fill="none" stroke="{_ROI_COLOUR}" stroke-width="1.3"/>'
-        f'<text stroke="black" stroke-width="3" stroke-linejoin="round" {text}<text fill="{_ROI_COLOUR}" {text}'
+        f'rx="{half if roi.shape == "circle" else 0:.1f}" fill="none" stroke="{_COLOURS[roi.shape]}" stroke-width="1.2"/>'
     )
+
+
+def _labels(rois: Sequence[Roi], scale: float, height: float) -> Iterator[str]:
+    """Each label goes above its ROI, else below it. One that would cover another is left out."""
+    taken: list[tuple[float, float, float]] = []
+    for roi in (each for each in rois if each.label):
+        label = roi.label.replace("_", " ")
+        half = 0.3 * _FONT * len(label) + 2
+        x, reach = min(max(roi.x * scale, half - _WIDTH / 2), _WIDTH / 2 - half), roi.size * scale / 2 + 0.75 * _FONT
+        for y in (roi.y * scale - reach, roi.y * scale + reach):
+            clear = all(abs(x - x2) > half + half2 or abs(y - y2) > 1.2 * _FONT for x2, y2, half2 in taken)
+            if clear and abs(y) < (height - _FONT) / 2:
+                taken.append((x, y, half))
+                yield (
+                    f'<rect x="{x - half:.1f}" y="{y - 0.6 * _FONT:.1f}" width="{2 * half:.1f}" height="{1.2 * _FONT}" '
+                    f'rx="3" opacity="0.7"/><text x="{x:.1f}" y="{y + 0.33 * _FONT:.1f}" '
+                    f'fill="{_COLOURS[roi.shape]}">{escape(label)}</text>'
+                )
+                break

@@ -25,6 +25,9 @@ _STYLE: dict[Any, Any] = {
     "date.converter": "concise",
     "font.size": 7,
     "grid.color": "#eef1f4",
+    "legend.fontsize": 6.2,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "svg.fonttype": "none",
     "text.color": TEXT,
     "text.parse_math": False,
@@ -54,11 +57,11 @@ def plot_svg(plot: Plot, *, width_mm: float, height_mm: float) -> str:
         else:
             axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
         # Fixed margins: an automatic layout draws everything twice.
-        per_row = max(1, int((width_mm - 16) / (12 + 1.3 * max(map(len, handles), default=0))))
+        per_row = max(1, int((width_mm - 14) / (7.5 + 1.15 * max(map(len, handles), default=0))))
         legend_mm = 2 + 3.4 * -(-len(handles) // per_row)
         figure.subplots_adjust(14 / width_mm, 10 / height_mm, 1 - 3 / width_mm, 1 - legend_mm / height_mm)
         if handles:
-            spacing = {"borderpad": 0, "borderaxespad": 0.3, "labelspacing": 0.3, "columnspacing": 1.2}
+            spacing = {"borderpad": 0, "borderaxespad": 0.3, "labelspacing": 0.3, "columnspacing": 1.0}
             axes.legend(handles.values(), handles, ncols=per_row, loc=(0, 1.02), frameon=False, **spacing)
         svg = io.StringIO()
         figure.savefig(svg, format="svg")

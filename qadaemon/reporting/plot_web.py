@@ -12,7 +12,7 @@ _SYMBOLS = {"circle": "circle", "triangle": "triangle-up", "cross": "x", "diamon
 _CROWDED_POINTS = 200
 
 
-def plotly_figure(plot: Plot, *, height_px: int = 320) -> dict[str, Any]:
+def plotly_figure(plot: Plot) -> dict[str, Any]:
     """The figure as Plotly's plain dictionary. The title is left to the page."""
     traces, labelled = [], {""}
     for layer in plot.layers:
@@ -24,16 +24,16 @@ def plotly_figure(plot: Plot, *, height_px: int = 320) -> dict[str, Any]:
     axis = {"gridcolor": "#eef1f4", "linecolor": RULE, "showline": True, "zeroline": False, "automargin": True}
     layout = {
         "template": {},
-        "height": height_px,
-        "margin": {"l": 56, "r": 12, "t": 28, "b": 28},
+        "height": 290,
+        "margin": {"l": 56, "r": 12, "t": 8, "b": 8},
         "font": {"family": "Source Sans, sans-serif", "size": 13, "color": TEXT},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "hovermode": "closest",
         "showlegend": len(labelled) > 1,
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 12}},
-        "xaxis": {**axis, "title": {"text": _text(plot.x_label)}},
-        "yaxis": {**axis, "title": {"text": _text(plot.y_label)}, "range": plot.y_range},
+        "legend": {"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom", "font": {"size": 12}},
+        "xaxis": {**axis, "title": _title(plot.x_label)},
+        "yaxis": {**axis, "title": _title(plot.y_label), "range": plot.y_range},
         "shapes": [_event_line(event, row) for row, event in enumerate(events)],
     }
     return {"data": traces, "layout": layout}
@@ -41,6 +41,10 @@ def plotly_figure(plot: Plot, *, height_px: int = 320) -> dict[str, Any]:
 
 def _text(plain: str) -> str:
     return escape(plain, quote=False)  # Plotly reads a subset of HTML
+
+
+def _title(label: str) -> dict[str, Any]:
+    return {"text": _text(label), "font": {"size": 13}} if label else {}
 
 
 def _trace(layer: Line | Points | Band) -> dict[str, Any]:
@@ -67,7 +71,7 @@ def _trace(layer: Line | Points | Band) -> dict[str, Any]:
 
 def _points(points: Points) -> dict[str, Any]:
     y = np.asarray(points.y, dtype=float)
-    size = 10 if points.marker != "circle" else 4 if len(y) > _CROWDED_POINTS else 7
+    size = 9 if points.marker != "circle" else 4 if len(y) > _CROWDED_POINTS else 7
     trace = {
         "x": np.asarray(points.x),
         "y": y,

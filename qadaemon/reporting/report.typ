@@ -17,13 +17,13 @@
 })
 
 #let table-of(part) = {
-  set text(size: 7.5pt)
+  set text(size: if part.wide == none { 6.8pt } else { 7.5pt })
   table(
     columns: range(part.header.len()).map(index => if part.wide in (index, none) { 1fr } else { auto }),
     align: (x, y) => if x in part.numeric { right } else { left },
     stroke: (x, y) => (bottom: rule),
     fill: (x, y) => if y == 0 { paper("muted") },
-    inset: (x: 1.6mm, y: 1.4mm),
+    inset: (x: 1.6mm, y: 1.3mm),
     table.header(..part.header.map(strong)),
     ..part.rows.flatten().map(value => table.cell(breakable: type(value) == str and value.len() > 500, cell(value))),
   )
@@ -32,7 +32,7 @@
 #let draw(part) = if part.type == "Heading" {
   heading(part.text)
 } else if part.type == "Text" {
-  par(if part.muted { quiet(part.text) } else { part.text })
+  if part.muted { block(spacing: 2.2mm, quiet(part.text)) } else { block(sticky: true, part.text) }
 } else if part.type == "Banner" {
   block(width: 100%, inset: 3.5mm, fill: paper(part.tone), stroke: (left: 2.5pt + ink(part.tone)), {
     text(size: 12pt, marked(part.tone, part.title))

@@ -1,26 +1,39 @@
 """One session as blocks, for its page, its PDF and ``qadaemon analyze``."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
 from qadaemon.model.history import SessionSummary
 from qadaemon.model.judgement import Check, Judgement
 from qadaemon.model.phantom import Phantom
-from qadaemon.model.results import Curve, SessionResult
+from qadaemon.model.results import Curve, Picture, SessionResult
 from qadaemon.monitoring.wording import trend_name
 from qadaemon.reporting import words
 from qadaemon.reporting.blocks import Badge, Banner, Block, Cell, Facts, Figures, Heading, Table, Text
 from qadaemon.reporting.plot import Layer, Line, Plot
 from qadaemon.reporting.style import LOOKS, SERIES
 
-_CURVE_TITLES = {"nps": "Radial NPS", "nps_z": "NPS along z"}
+_CURVE_TITLES = {
+    "nps": "Radial NPS",
+    "roc": "ROC",
+    "eroc": "EROC",
+    "ttf": "TTF",
+    "mtf": "MTF",
+    "slice-profile": "Slice profile",
+    "nps_z": "NPS along z",
+    "ring-limit": "Sensitivity to rings",
+}
+"""In the order in which they are shown. Any other kind follows, in capitals."""
 _MOST_CURVES = len(SERIES)
 
 
 def phantom_name(phantom: str | None, phantoms: Mapping[str, Phantom]) -> str:
-    """A phantom's name in words. A family, or a phantom whose file is gone, keeps its ID."""
-    return "Not recognised" if phantom is None else phantoms[phantom].name if phantom in phantoms else phantom
+    """A phantom's or a family's name in words. One whose file is gone keeps its ID."""
+    if phantom is None:
+        return "Not recognised"
+    families = (f"{each.name.split()[0]}, model unknown" for each in phantoms.values() if each.family == phantom)
+    return phantoms[phantom].name if phantom in phantoms else next(families, phantom)
 
 
 def session_blocks(result: SessionResult, judgement: Judgement, baseline: Sequence[Curve] = ()) -> list[Block]:
@@ -148,27 +161,29 @@ def not_measured_table(result: SessionResult) -> Table:
 
 def figure_blocks(result: SessionResult, baseline: Sequence[Curve] = ()) -> list[Block]:
     """The pictures, then the curves over their baseline."""
-    pictures = [picture for picture in result.pictures if picture.kind != "montage"]
-    montages = [picture for picture in result.pictures if picture.kind == "montage"]
-    blocks: list[Block] = []
-    if pictures or montages:
-        blocks += [Heading("Images"), Figures(sorted(pictures + montages, key=lambda each: each.kind), columns=3)]
-    if plots := curve_plots(result.curves, baseline):
-        blocks += [Heading("Curves"), Figures(plots)]
-    return blocks
+    images = [picture for picture in result.pictures if picture.kind != "nps"]
+    spectra: list[Plot | Picture] = [picture for picture in result.pictures if picture.kind == "nps"]
+    spectra[:0] = curve_plots([curve for curve in result.curves if curve.kind == "nps"], baseline)
+    others = curve_plots([curve for curve in result.curves if curve.kind != "nps"], baseline)
+    sections = {
+        "Images": Figures(sorted(images, key=lambda picture: picture.kind)),
+        "Noise power spectrum": Figures(spectra, columns=3 if spectra[1:] else 2),
+        "Curves": Figures(others),
+    }
+    return [block for title, figures in sections.items() if figures.items for block in (Heading(title), figures)]
 
 
 def curve_plots(curves: Sequence[Curve], baseline: Sequence[Curve] = ()) -> list[Plot]:
-    """One plot for each kind of curve and method, with the baseline's curves dashed."""
+    """A plot for each kind of curve, or for each method where they share targets, with the baseline dashed."""
+    methods = Counter((curve.kind, curve.target) for curve in curves if curve.target != "all")
+    split, places = {kind for (kind, _), amount in methods.items() if amount > 1}, list(_CURVE_TITLES)
     groups = defaultdict(list)
-    for curve in curves:
-        groups[curve.kind, curve.method if curve.target != "all" else ""].append(curve)
+    for curve in sorted(curves, key=lambda curve: [*places, curve.kind].index(curve.kind)):
+        groups[curve.kind, curve.method if curve.kind in split else ""].append(curve)
     usual = {(curve.kind, curve.target, curve.method): curve for curve in baseline}
     plots = []
     for (kind, method), group in groups.items():
-        title = _CURVE_TITLES.get(kind, kind.upper())
-        if sum(other == kind for other, _ in groups) > 1:
-            title += f", {method}"
+        title = _CURVE_TITLES.get(kind, kind.upper()) + (f" · {method}" if method else "")
         for start in range(0, len(group), _MOST_CURVES):
             layers = _curve_layers(group[start : start + _MOST_CURVES], usual)
             plots.append(Plot(title=title, x_label=group[0].x_label, y_label=group[0].y_label, layers=layers))

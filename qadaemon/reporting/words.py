@@ -46,9 +46,9 @@ def number(value: float, unit: str = "", *, like: float | None = None) -> str:
     """
     size = abs(value if like is None else like)
     if unit in ("HU", "mm", "deg"):
-        decimals = 1 if unit != "mm" and size >= 10 else 2
+        decimals = 1 if unit != "mm" and size >= 100 else 2
     else:
-        decimals = min(5, max(0, 2 - math.floor(math.log10(size)))) if size else 2
+        decimals = min(5, max(0, 3 - math.ceil(math.log10(size)))) if size else 2
     return f"{value:z.{decimals}f}".replace("-", "−")
 
 

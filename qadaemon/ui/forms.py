@@ -53,10 +53,12 @@ def form(name: str) -> DeltaGenerator:
     return st.form(f"{name}-{st.session_state.get('changes', 0)}", enter_to_submit=False)
 
 
-def moment_input(label: str, zone: tzinfo, *, if_empty: str = "now") -> datetime | None:
-    """A date and time on the scanner's clock; None when left empty."""
-    typed = st.datetime_input(f"{label} (empty for {if_empty})", value=None, format="YYYY-MM-DD", width=260)
-    return typed.replace(tzinfo=zone) if typed else None
+def moment_input(label: str, zone: tzinfo, *, empty: bool = False) -> datetime | None:
+    """A time on the scanner's clock, which starts at now unless ``empty``. Its label must be unique on the page."""
+    now, key = datetime.now(zone), f"{label}-{zone}-{st.session_state.get('changes', 0)}"
+    minute = now.replace(second=0, microsecond=0, tzinfo=None)
+    typed = st.datetime_input(label, None if empty else minute, key=key, format="YYYY-MM-DD", step=60, width=260)
+    return now if typed == minute else typed and typed.replace(tzinfo=zone)
 
 
 def confirm_last_change() -> None:

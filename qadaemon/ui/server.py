@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from streamlit.web.bootstrap import load_config_options
 
 from qadaemon.errors import ConfigError, QAError
-from qadaemon.reporting.style import LOOKS, RULE, TEXT
+from qadaemon.reporting.style import LOOKS, TEXT
 from qadaemon.service.accounts import list_accounts
 from qadaemon.service.site import Site, open_site
 from qadaemon.settings.files import bundled_root
@@ -51,7 +51,7 @@ _STREAMLIT = {
     "server.maxUploadSize": 1,
     "theme.base": "light",
     "theme.baseFontSize": 15,
-    "theme.borderColor": RULE,
+    "theme.borderColor": "#cfd6de",
     "theme.headingFontSizes": ["1.9rem", "1.3rem", "1.1rem"],
     "theme.primaryColor": LOOKS["info"].ink,
     "theme.secondaryBackgroundColor": "#f4f6f9",

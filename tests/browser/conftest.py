@@ -38,8 +38,8 @@ def page(browser):
             strays.append(request.url)
 
     def check_console(message):
-        # What the security policy stops never becomes a request. Streamlit has one inline script that does nothing.
-        if "Content Security Policy" in message.text and "inline script" not in message.text:
+        # What the security policy stops never becomes a request.
+        if "Content Security Policy" in message.text:
             strays.append(message.text)
 
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from qadaemon.service import accounts, alerting, review
+from qadaemon.service import accounts, alerting, review, scheduler
 from tests.ui.sites import DRIFTING, MARKUP, ODD, build_site, copy_site, serving
 
 PASSWORD = "correct horse battery"
@@ -71,6 +71,11 @@ def test_from_the_alert_to_the_signed_log(page, site, tmp_path):
         page.locator(".js-plotly-plot").first.locator(".scatterlayer .point").first.click(force=True)
         expect(page.locator(".qa-title")).to_contain_text("Session of")
         first_day = page.locator(".qa-title").text_content()
+        page.go_back()
+        expect(page.locator(".js-plotly-plot").first).to_be_visible()
+        expect(page.locator(".qa-title")).to_contain_text("Trends")
+        page.go_forward()
+        expect(page.locator(".qa-title")).to_have_text(first_day)
         page.reload()
         expect(page.locator(".qa-title")).to_have_text(first_day)
         change(page, "Comment or reason", "Images checked", "Sign off", "Images checked")
@@ -97,6 +102,7 @@ def test_from_the_alert_to_the_signed_log(page, site, tmp_path):
 
         # The fleet refreshes itself, and cannot look healthy once the server has gone.
         follow(page, "Fleet", "Fleet")
+        scheduler.tick(site, datetime.now(UTC))
         alerting.raise_system_alert(site, "disk", "The disk is nearly full.")
         expect(page.get_by_text("The disk is nearly full.")).to_be_visible()
         server.terminate()

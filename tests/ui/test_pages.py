@@ -4,11 +4,11 @@ from html import unescape
 
 import numpy as np
 import pytest
-from qadaemon.service.importing import import_paths
 from streamlit.testing.v1 import AppTest
 
 from qadaemon.dicom.write import write_session
 from qadaemon.service import alerting, baselines, events, inbox, results, review, trends
+from qadaemon.service.importing import import_paths
 from qadaemon.service.site import open_site
 from qadaemon.settings.files import bundled_root
 from qadaemon.simulation.scan import session_of
