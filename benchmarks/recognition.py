@@ -115,7 +115,7 @@ def _stranger(rng: np.random.Generator, phantoms: Mapping[str, Phantom]) -> Phan
 
 
 def _dprime(phantom: Phantom, imaging: Imaging, placement: Placement, z_mm: Floats) -> float:
-    """For an observer who knows the objects, in noise whose power at low frequencies is a third of its peak."""
+    """Of the objects whose places are defined, in noise whose power is nowhere under a third of its peak."""
     coarse = Imaging(fov_mm=imaging.fov_mm, matrix=192, thickness_mm=imaging.thickness_mm)
     bare = [
         Module(
@@ -128,9 +128,11 @@ def _dprime(phantom: Phantom, imaging: Imaging, placement: Placement, z_mm: Floa
         )
         for m in phantom.modules
     ]
+    placed = [structs.replace(m, rods=tuple(rod for rod in m.rods if rod.xy_mm)) for m in phantom.modules]
     level = Placement(pose=placement.pose, diameter_mm=placement.diameter_mm)
     shown, plain = (
-        paint(each, coarse, level, z_mm, 0.8) for each in (phantom, structs.replace(phantom, modules=tuple(bare)))
+        paint(each, coarse, level, z_mm, 0.8)
+        for each in (structs.replace(phantom, modules=tuple(modules)) for modules in (placed, bare))
     )
     axis = np.fft.fftfreq(coarse.matrix, coarse.grid.dx_mm)
     nps = imaging.nps_hu2_mm2(np.hypot(axis, axis[:, None]))

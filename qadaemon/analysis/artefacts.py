@@ -18,7 +18,9 @@ from qadaemon.model.scene import Scene, Section
 _RIM_MM = 8.0
 """Next to air, the kernel and the beam-hardening correction draw rings of their own."""
 _STREAK_PIXEL_MM = 3.0
-_TILE_PIXELS, _MOST_TILES = 170, 36
+_MOST_TILES = 25
+_FLAGGED_PIXELS, _CLEAN_PIXELS = 860, 320
+"""The montage's side. A clean one is stored with every daily scan, and so kept small."""
 
 
 def measure_artefacts(scene: Scene, found: Findings) -> Findings:
@@ -56,7 +58,11 @@ def measure_artefacts(scene: Scene, found: Findings) -> Findings:
     measurements = [_strongest("ring_amplitude", rings, images)]
     if streaks or not findings.not_measured:
         measurements.append(_strongest("streak_amplitude", streaks, images))
-    montage = _montage(images, {each.image: each.kind for each in (*streaks, *rings) if each.image is not None})
+    montage = _montage(
+        images,
+        {each.image: each.kind for each in (*streaks, *rings) if each.image is not None},
+        flagged=bool(rings or streaks),
+    )
     return findings + Findings(measurements=tuple(measurements), pictures=(montage,))
 
 
@@ -100,14 +106,15 @@ def _limit_curve(radii_mm: Floats, limit_hu: Floats) -> Curve:
     )
 
 
-def _montage(images: Sequence[tuple[Section, int]], kinds: dict[int, str]) -> Picture:
+def _montage(images: Sequence[tuple[Section, int]], kinds: dict[int, str], *, flagged: bool) -> Picture:
     """Each image about its own level, in a narrow window. Of too many, the flagged and an even spread are shown."""
     spread = np.linspace(0, len(images) - 1, _MOST_TILES).round().astype(int).tolist()
     shown = sorted(list(dict.fromkeys([*list(kinds)[: _MOST_TILES // 2], *spread[::2], *spread]))[:_MOST_TILES])
     grid = images[0][0].grid
-    tile = coarse_grid(grid, grid.dx_mm * grid.columns / (_TILE_PIXELS * (1.5 if len(shown) < 10 else 1)))
     across = math.ceil(math.sqrt(len(shown)))
     down = math.ceil(len(shown) / across)
+    pixels = min((_FLAGGED_PIXELS if flagged else _CLEAN_PIXELS) / across, 256)
+    tile = coarse_grid(grid, grid.dx_mm * grid.columns / pixels)
     sheet_hu = np.full((down, across, tile.rows, tile.columns), -1000, dtype=np.float32)
     width_mm, height_mm, rois, noises_hu = tile.columns * tile.dx_mm, tile.rows * tile.dy_mm, [], []
     for place, number in enumerate(shown):

@@ -11,7 +11,8 @@ from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
 from qadaemon.model.results import Findings, Picture, Roi
 from qadaemon.model.scene import Scene, Section
 
-_MOST_PIXELS = 512
+_MOST_PIXELS, _PLAIN_PIXELS = 512, 256
+"""A picture is stored with every daily scan, and noise does not compress."""
 
 
 def module_pictures(scene: Scene, found: Findings) -> tuple[Picture, ...]:
@@ -46,7 +47,9 @@ def _picture(section: Section, rois: tuple[Roi, ...]) -> Picture:
     """Faint rods show only in the mean of the slices; anything else is shown as one slice, with its true noise."""
     module, grid = section.module, section.grid
     images = spread_over(section, 100) if module.rods else central_images(section, 0)
-    shown = coarse_grid(grid, grid.dx_mm * max(grid.rows, grid.columns) / _MOST_PIXELS)
+    shown = coarse_grid(
+        grid, grid.dx_mm * max(grid.rows, grid.columns) / (_PLAIN_PIXELS if module.uniform else _MOST_PIXELS)
+    )
     image_hu = block_means(section.hu.only(images).mean(), grid, shown)
     background = block_means(section.usable.astype(np.float32), grid, shown) > 0.5
     level_hu, noise_hu = centre_and_spread(image_hu[background] if background.any() else image_hu)

@@ -11,6 +11,8 @@ from msgspec import Meta, Struct
 
 from qadaemon.model.arrays import Floats
 
+ID_PATTERN = "^[a-z0-9][a-z0-9._-]{0,39}$"
+
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=80)]
 Size: TypeAlias = Annotated[float, Meta(gt=0, le=1000)]
 Radius: TypeAlias = Annotated[float, Meta(ge=0, le=500)]
@@ -187,9 +189,9 @@ class Module(Definition, frozen=True, kw_only=True):
 class Phantom(Definition, frozen=True, kw_only=True):
     """One model of phantom."""
 
-    id: Annotated[str, Meta(pattern="^[a-z0-9][a-z0-9._-]{0,39}$")]
+    id: Annotated[str, Meta(pattern=ID_PATTERN)]
     name: Name
-    family: str | None = None
+    family: Annotated[str, Meta(pattern=ID_PATTERN)] | None = None
     source: str = ""
     diameter_mm: Size | None = None
     """None where it comes in any size, or the size is not published."""

@@ -145,11 +145,9 @@ class Finder:
 
 def _best_centre(survey: Survey, at: int, modules: Sequence[Module], reach_mm: float) -> tuple[Floats, float]:
     centre_mm, step_mm = np.zeros(2), 2 * _STEP_MM
-    for span_mm, pitch_mm, angles in ((_SEARCH_MM, step_mm, _ANGLES // 2), (step_mm, _STEP_MM / 2, _ANGLES // 2)):
-        axis = np.arange(-span_mm, span_mm + 0.1, pitch_mm)
-        offsets_mm = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-        centres_mm = centre_mm + offsets_mm[np.hypot(*offsets_mm.T) <= span_mm]
-        polar_mm = template.polar_points_mm(_radii_mm(step_mm, int(reach_mm / step_mm)), angles)
+    polar_mm = template.polar_points_mm(_radii_mm(step_mm, int(reach_mm / step_mm)), _ANGLES // 2)
+    for span_mm, pitch_mm in ((_SEARCH_MM, step_mm), (step_mm, _STEP_MM / 2)):
+        centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
         points_mm = centres_mm[:, None, None] + polar_mm
         rings_hu = sample(survey.coarse_hu[at], survey.grid, points_mm) - np.float32(survey.level_hu[at])
         rings = rings_of(rings_hu, template.in_view(survey, points_mm), step_mm)

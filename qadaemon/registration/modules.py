@@ -13,7 +13,7 @@ from qadaemon.model.scene import Scene
 from qadaemon.registration.cylinder import commonest, inner_slices
 from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
-from qadaemon.registration.quiet import level_runs, posed_rods, quiet_slices, sight
+from qadaemon.registration.quiet import core_centre_mm, level_runs, posed_rods, quiet_slices, sight
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, landmarks
@@ -155,7 +155,11 @@ class _Search:
     def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
         """A quiet module says little, so by itself it counts only in an outline of the right size."""
         survey = self._survey
-        if not anchored:
+        if not (anchored or survey.edged.any()):
+            if (centre_mm := core_centre_mm(survey, module, np.flatnonzero(fits))) is None:
+                return None
+            self._finder.centres_mm[:] = centre_mm
+        elif not anchored:
             sizes_mm = np.array([phantom.diameter_mm or np.nan, *phantom.other_diameters_mm])
             fits = fits & (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
         key = (module, fits.tobytes())

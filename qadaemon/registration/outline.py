@@ -57,8 +57,11 @@ def _search(image_hu: Floats, grid: Grid, field: Mask, solid: Mask, places_mm: t
     if votes.max(initial=0) < _FEWEST_RAYS:
         return None
     # Of a wall's two faces, or a housing and the gap inside it, the outline is the outer.
-    best: Floats = circles[np.argmax(circles[:, 2] * (votes >= 0.8 * votes.max()))]
-    return best
+    best = circles[[np.argmax(circles[:, 2] * (votes >= 0.8 * votes.max()))]]
+    for _ in range(3):
+        best = _fit(edges_mm[None], np.abs(_residuals_mm(edges_mm, best)) < 1.5 + grid.dx_mm)
+    circle: Floats = best[0]
+    return circle if circle[2] >= _SMALLEST_RADIUS_MM else None
 
 
 def _refine(hu: Floats, slices: Ints, grid: Grid, field: Mask, guess: Floats) -> Floats:

@@ -110,6 +110,23 @@ def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     return snr
 
 
+def core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
+    """With no outline in view: the centre about which the core's edge shows all the way round, as far as it is seen."""
+    step_hu = module.background_hu - module.housing_hu
+    if not (module.core_mm and module.rods and abs(step_hu) > _CLEAR_STEP_HU and slices.size):
+        return None
+    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), np.zeros(2)
+    edge_mm = template.polar_points_mm(module.core_mm / 2 + np.array([-1.5, 1.5]), 90)
+    for span_mm, pitch_mm in ((30.0, 2.0), (2.0, 0.25)):
+        centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
+        points_mm = centres_mm[:, None, None] + edge_mm
+        rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm).all(axis=1)
+        shares = ((rings_hu[:, 0] - rings_hu[:, 1]) / step_hu).clip(-1, 2) * seen
+        best = int((shares.sum(axis=1) - 0.3 * seen.sum(axis=1)).argmax())
+        centre_mm = centres_mm[best]
+    return centre_mm if seen[best].mean() > 0.25 and np.median(shares[best, seen[best]]) > 0.45 else None
+
+
 def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
     """Slices with the core's step at its radius. Several modules may share it, so the rods choose among them."""
     radii_mm = (module.core_mm or 0) / 2 + np.array([-3.0, 3.0])

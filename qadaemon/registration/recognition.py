@@ -10,7 +10,7 @@ from qadaemon.errors import InputError, NotRecognisedError
 from qadaemon.model.arrays import Ints
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference, choose_reference
-from qadaemon.model.scene import Scene
+from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
 from qadaemon.registration.cylinder import check_water, cylinder_slices, plain_notes
@@ -18,9 +18,10 @@ from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.rods import identify_rods
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey, survey_scan
+from qadaemon.registration.template import landmarks
 
 WATER = "water"
-_NAMED_TOLERANCE_HU = 25.0
+_PLAIN_TOLERANCE_HU = 25.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -80,21 +81,31 @@ def _identify(
         return [_of_scene(scene) for scene in rods.scenes]
     if rods.rescan:
         return [Recognition(scans=_numbers(survey), expected=rods.expected, rescan=(rods.rescan,))]
-    if phantom_id is None:
-        check_water(survey, slices)
-    scene = _uniform_scene(survey, slices, named[0], phantom_id) if phantom_id else None
-    scene = scene or Scene(session=survey.session, phantom=phantoms[WATER], sections=(plain,))
-    return [_of_scene(scene, plain_notes(survey, slices) if scene.phantom.id == WATER else ())]
-
-
-def _uniform_scene(survey: Survey, slices: Ints, phantom: Phantom, phantom_id: str) -> Scene:
-    """Plain slices of a phantom that the caller names are taken for its uniform module, if they could be."""
+    phantom = (
+        structs.replace(named[0], id=phantom_id) if phantom_id else _plain_phantom(survey, slices, plain, phantoms)
+    )
     level_hu = float(np.median(survey.level_hu[slices]))
-    module = next((module for module in phantom.modules if module.uniform), None)
-    if module is None or (is_modular(phantom) and abs(level_hu - module.background_hu) > _NAMED_TOLERANCE_HU):
-        raise NotRecognisedError(f"These images show no module of {phantom_id}.")
-    phantom = structs.replace(phantom, id=phantom_id)
-    return Scene(session=survey.session, phantom=phantom, sections=(cut_section(survey, slices, module),))
+    module = min(
+        filter(lambda m: m.uniform, phantom.modules), key=lambda m: abs(m.background_hu - level_hu), default=None
+    )
+    # Plain slices of a phantom that the caller names are taken for its uniform module, if they could be.
+    if module is None or (phantom.id != WATER and abs(level_hu - module.background_hu) > _PLAIN_TOLERANCE_HU):
+        raise NotRecognisedError(f"These images show no module of {phantom.id}.")
+    section = plain if module == plain.module else cut_section(survey, slices, module)
+    scene = Scene(session=survey.session, phantom=phantom, sections=(section,))
+    return [_of_scene(scene, plain_notes(survey, slices) if phantom.id == WATER else ())]
+
+
+def _plain_phantom(survey: Survey, slices: Ints, plain: Section, phantoms: Mapping[str, Phantom]) -> Phantom:
+    """A site's plain cylinder of this size and material, if it defined one; else water."""
+    level_hu = float(np.median(survey.level_hu[slices]))
+    for phantom in phantoms.values():
+        bare = all(module.uniform and not (landmarks(module) or module.rods) for module in phantom.modules)
+        sized = phantom.diameter_mm and plain.diameter_mm and abs(phantom.diameter_mm - plain.diameter_mm) < 2
+        if bare and sized and any(abs(m.background_hu - level_hu) < _PLAIN_TOLERANCE_HU for m in phantom.modules):
+            return phantom
+    check_water(survey, slices)
+    return phantoms[WATER]
 
 
 def _of_scene(scene: Scene, notes: tuple[str, ...] = ()) -> Recognition:

@@ -32,8 +32,12 @@ class Sighting:
 
 
 def landmarks(module: Module) -> tuple[Block | Insert | Bars, ...]:
-    """The objects that are always there, and large and clear enough to find the module by."""
-    return (*module.blocks, *(insert for insert in module.inserts if not insert.optional), *module.bars)
+    """The objects that are always there, and large and clear enough to find the module and its roll by."""
+    return (
+        *module.blocks,
+        *(insert for insert in module.inserts if insert.radius_mm and not insert.optional),
+        *module.bars,
+    )
 
 
 def contrast_hu(module: Module, thing: Block | Insert | Pin | Bars) -> float:
@@ -94,6 +98,13 @@ def compressed(contrast_hu: Floats) -> Floats:
 def polar_points_mm(radii_mm: Floats, angles: int) -> Floats:
     """Points about the origin, shaped (radius, angle, 2)."""
     return radii_mm[:, None, None] * directions(angles)
+
+
+def lattice_mm(span_mm: float, pitch_mm: float) -> Floats:
+    """The points (point, 2) of a square lattice that lie within ``span_mm`` of the origin."""
+    axis_mm = np.arange(-span_mm, span_mm + pitch_mm / 2, pitch_mm)
+    points_mm: Floats = np.stack(np.meshgrid(axis_mm, axis_mm), axis=-1).reshape(-1, 2)
+    return points_mm[np.hypot(*points_mm.T) <= span_mm]
 
 
 def about(survey: Survey, slices: Ints, centres_mm: Floats, points_mm: Floats) -> tuple[Floats, Mask]:

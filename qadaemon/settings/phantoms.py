@@ -1,14 +1,15 @@
-"""Loads phantom definitions, and checks what their types alone cannot."""
+"""Reads and writes phantom definitions, and checks what their types alone cannot."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from qadaemon.errors import ConfigError
-from qadaemon.model.phantom import Directed, Module, Phantom
+from qadaemon.model.phantom import Definition, Directed, Module, Phantom
 from qadaemon.settings.files import bundled_root, read_toml
 
 _OBJECTS = ("rods", "inserts", "pins", "beads", "blocks", "bars", "ramps")
@@ -35,6 +36,27 @@ def load_phantoms(site_folder: Path | None = None) -> dict[str, Phantom]:
             raise ConfigError(f"{path}: {fault}")
         phantoms[phantom.id] = phantom
     return phantoms
+
+
+def phantom_toml(phantom: Phantom) -> str:
+    """A definition as the text of its file."""
+    lines = _pairs(phantom)
+    for module in phantom.modules:
+        lines += ["", "[[modules]]", *_pairs(module)]
+        for kind in _OBJECTS:
+            if things := getattr(module, kind):
+                lines += [f"{kind} = [", *(f"    {{ {', '.join(_pairs(thing))} }}," for thing in things), "]"]
+    return "\n".join(lines) + "\n"
+
+
+def _pairs(table: Definition) -> list[str]:
+    """Its plain values, but for defaults. TOML spells strings, numbers and booleans as JSON does."""
+    values = ((field, getattr(table, field.name)) for field in fields(table))
+    return [
+        f"{field.name} = {json.dumps(value, ensure_ascii=False)}"
+        for field, value in values
+        if value != field.default and field.name not in ("modules", *_OBJECTS)
+    ]
 
 
 def _resolved(module: Module, shared: Mapping[str, Module]) -> Module:

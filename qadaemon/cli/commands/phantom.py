@@ -1,0 +1,52 @@
+"""``qadaemon phantom``."""
+
+import argparse
+from pathlib import Path
+
+from qadaemon.cli.options import Commands, add_site_options
+
+
+def register(commands: Commands) -> None:
+    summary = "list the phantoms that are recognised, or draft a new one"
+    actions = commands.add_parser("phantom", help=summary, description=summary).add_subparsers(
+        metavar="ACTION", required=True
+    )
+    listing = actions.add_parser("list", help="list the phantoms, and check the site's own files")
+    add_site_options(listing)
+    listing.set_defaults(run=run_list)
+    learn = actions.add_parser(
+        "learn", help="draft a phantom's file from a high-dose scan, with pictures to check it by"
+    )
+    learn.add_argument("path", type=Path, metavar="PATH", help="a file, folder or zip")
+    learn.add_argument("--id", default="site-phantom", help="its ID, which names its trends (default: site-phantom)")
+    learn.add_argument("--output", type=Path, default=Path(), metavar="DIR", help="default: the current folder")
+    learn.set_defaults(run=run_learn)
+
+
+def run_list(args: argparse.Namespace) -> None:
+    from qadaemon.cli.terminal import print_blocks
+    from qadaemon.reporting.blocks import Table
+    from qadaemon.service.phantoms import list_phantoms
+
+    rows = [
+        (phantom.id, phantom.name, phantom.family or "", ", ".join(module.name for module in phantom.modules))
+        for phantom in list_phantoms(args.data, config=args.config)
+    ]
+    print_blocks([Table(("ID", "Name", "Family", "Modules"), rows)])
+
+
+def run_learn(args: argparse.Namespace) -> None:
+    from qadaemon.service.phantoms import learn_phantom
+
+    learned = learn_phantom(args.path, args.id, args.output)
+    print(f"Wrote {learned.file}")
+    for module, picture in zip(learned.phantom.modules, learned.pictures, strict=True):
+        counts = [f"{kind}: {n}" for kind in ("inserts", "rods", "pins", "blocks") if (n := len(getattr(module, kind)))]
+        print(f"  {module.name} ({', '.join(counts) or 'uniform'}): {picture}")
+    if learned.recognised_as is None:
+        print("Even with this file the scan is not recognised. Add the objects that the pictures show unmarked.")
+    elif learned.recognised_as != args.id:
+        print(f"The scan is recognised as {learned.recognised_as}, which needs no file of your own.")
+    print(
+        "Check it against the pictures and name its materials. Then move it to phantoms/ in the data folder, and restart."
+    )
