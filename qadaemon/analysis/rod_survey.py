@@ -22,7 +22,7 @@ from qadaemon.registration.rod_pose import layout_mm, refine_pose
 VISIBLE_Z = 5.0
 _BAND_MM = 14.0
 """How far from the rods' radii background is taken, because CT noise changes with the radius."""
-_LEAST_COVER = 0.8
+_LEAST_COVER = 0.7
 _FEWEST_WINDOWS = 24
 
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from qadaemon.errors import NotMeasurableError
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.session import Grid
 
 _DEGREE = 4
+_FEWEST_PIXELS = 100
 _MARGIN_MM = 2.5
 
 
@@ -25,6 +27,8 @@ class Shading:
 
     def __init__(self, grid: Grid, mask: Mask, axis_mm: tuple[float, float], objects: Sequence[Floats] = ()) -> None:
         rows, columns = np.nonzero(mask)
+        if len(rows) < _FEWEST_PIXELS:
+            raise NotMeasurableError("Too little of the rods' background is in view. Widen the field of view.")
         x_mm, y_mm = grid.x_mm[columns], grid.y_mm[rows]
         rings = (np.sqrt((x_mm - axis_mm[0]) ** 2 + (y_mm - axis_mm[1]) ** 2) * 2 / grid.dx_mm).astype(np.uint16)
         order = np.argsort(rings, kind="stable")

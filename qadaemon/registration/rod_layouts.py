@@ -24,7 +24,7 @@ class Layout:
         return tuple(rod for rod in rods_of(self.phantom) if rod.xy_mm)
 
 
-def is_rod_phantom(phantom: Phantom) -> bool:
+def _is_rod_phantom(phantom: Phantom) -> bool:
     """Whether nothing but faint rods tells this phantom from a plain cylinder."""
     marked = [module for module in phantom.modules if not module.uniform]
     return len(marked) == 1 and bool(marked[0].rods) and not any(module.inserts for module in phantom.modules)
@@ -46,7 +46,9 @@ def candidates(phantoms: Mapping[str, Phantom], phantom_id: str | None) -> dict[
     A model whose rods all belong to a sister model too stands for its family: the sister's other rods may lie outside
     the scan, so their absence proves nothing. A model that the user names keeps its name.
     """
-    models = [each for each in phantoms.values() if is_rod_phantom(each) and phantom_id in (None, each.id, each.family)]
+    models = [
+        each for each in phantoms.values() if _is_rod_phantom(each) and phantom_id in (None, each.id, each.family)
+    ]
     found = {}
     for model in models:
         sisters = [each for each in models if each is not model and model.family and each.family == model.family]

@@ -81,7 +81,7 @@ class RodFilter:
         quiet = self._central.copy()
         for spot in (*known, *hidden):
             quiet &= ~self.fringe(spot)
-        quiet = quiet if quiet.any() else self._central
+        quiet = quiet if quiet.any() else self.usable
         sd_hu = {size: _robust_sd(each[quiet]) for size, each in contrast_hu.items()}
         return RodMaps(grid=self.grid, contrast_hu=contrast_hu, sd_hu=sd_hu, strengths=self._strengths)
 

@@ -13,7 +13,7 @@ from qadaemon.model.pose import Pose
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Console, Placement
 
-# This noise gives the MITA rods an AUC near 0.9.
+# This noise gives the MITA rods an AUC near 0.85.
 ROUTINE = replace(IMAGING, noise_sd_hu=27)
 USUAL = Placement(pose=Pose(x_mm=2.3, y_mm=-1.4, roll_deg=12))
 TEN_SLICES = slice_positions_mm(10, 0.625)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from benchmarks.rod_trials import MITA, PHANTOMS
+from benchmarks.rod_trials import CENTRED, MITA, PHANTOMS
 from qadaemon.analysis.session import analyze_session, scenes_of
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pose import Pose
@@ -163,3 +163,34 @@ def test_a_reference_that_shows_too_few_rods_is_not_called_water():
 
     assert result.phantom is None
     assert "more dose" in result.notes[0]
+
+
+def test_rods_lost_in_the_noise_mean_rescan_with_the_dose_that_would_suit():
+    # Three times the noise that gives an AUC of 0.85.
+    session = scan(imaging=replace(ROUTINE, noise_sd_hu=3 * CENTRED.noise_for(0.85)), scans=1)
+
+    (result,) = analyze_session(session, PHANTOMS, references=[reference()])
+
+    assert (result.phantom, result.measurements) == ("mita", ())
+    assert int(result.rescan[0].split("about ")[1].split()[0]) == pytest.approx(9, abs=2)
+
+
+def test_two_phantoms_scanned_one_after_the_other_are_told_apart():
+    imaging = replace(ROUTINE, noise_sd_hu=10)
+    session = joined(scan(imaging=imaging, scans=2), scan(PHANTOMS["qrm-lc-fd4"], imaging, scans=2, seed=1))
+
+    scenes = scenes_of(session, PHANTOMS)
+
+    assert [(each.phantom.id, set(each.sections[0].scan)) for each in scenes] == [
+        ("mita", {0, 1}),
+        ("qrm-lc-fd4", {2, 3}),
+    ]
+
+
+def test_one_scan_of_a_cct189_needs_no_reference_although_its_large_rods_outshine_the_published_ones():
+    phantom = PHANTOMS["mita-cct189"]
+
+    (scene,) = scenes_of(scan(phantom, replace(ROUTINE, noise_sd_hu=22), scans=1), PHANTOMS)
+
+    assert scene.phantom.id == "mita-cct189"
+    assert worst_miss_mm(scene, phantom, USUAL) < 1.5
