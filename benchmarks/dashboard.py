@@ -2,12 +2,14 @@
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from statistics import median
+from timeit import repeat, timeit
 from urllib.parse import urlencode
+
+import psutil
 
 from benchmarks import histories
 from benchmarks.table import print_table
@@ -23,9 +25,9 @@ def works(site: Site, client: Client) -> dict[str, Callable[[], object]]:
     [last] = results.list_sessions(site, scanner=scanner, limit=1)
     month = f"{datetime.now(UTC).replace(day=1) - timedelta(days=1):%Y-%m}"
 
-    def page(name: str, expected: str, **query: object) -> None:
+    def page(path: str, expected: str, **query: object) -> None:
         with client.websocket() as link:
-            assert expected in draw(link, name, urlencode(query))
+            assert expected in draw(link, path, urlencode(query))
 
     def get(path: str, **query: object) -> None:
         assert client.status(f"{path}?{urlencode(query)}") == 200
@@ -45,23 +47,24 @@ def works(site: Site, client: Client) -> dict[str, Callable[[], object]]:
     }
 
 
-def timings(scanners: int, days: int, trials: int) -> dict[str, list[float]]:
-    """The seconds of each work: first on a server that has not done it before, then ``trials`` times more."""
+def timings(scanners: int, days: int, trials: int) -> dict[str, tuple[float, float, float]]:
+    """Each work's seconds: the first time after a start, the median after that, and the server's own processor time."""
     with tempfile.TemporaryDirectory() as folder:
         site = open_site(folder, create=True)
         histories.fill(site, scanners=1, days=days)
         histories.multiply(site, scanners)
         scheduler.tick(site, datetime.now(UTC))
-        with serving(site) as (_, port):
-            client = Client(port)
+        with serving(site) as (process, port):
+            client, server = Client(port), psutil.Process(process.pid)
             client.status("/api/health")
-            return {name: [_timed(work) for _ in range(trials + 1)] for name, work in works(site, client).items()}
+            return {name: _timed(work, server, trials) for name, work in works(site, client).items()}
 
 
-def _timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def _timed(work: Callable[[], object], server: psutil.Process, trials: int) -> tuple[float, float, float]:
+    first = timeit(work, number=1)
+    before = sum(server.cpu_times()[:2])
+    usual = median(repeat(work, number=1, repeat=trials))
+    return first, usual, (sum(server.cpu_times()[:2]) - before) / trials
 
 
 def main() -> None:
@@ -70,10 +73,10 @@ def main() -> None:
     args = parser.parse_args()
     small, large = timings(5, 182, args.trials), timings(50, 1826, args.trials)
     rows = [
-        (name, f"{median(small[name][1:]):.2f}", f"{median(times[1:]):.2f}", f"{times[0]:.2f}", "under 1")
-        for name, times in large.items()
+        (name, *(f"{seconds:.2f}" for seconds in (small[name][1], usual, processor, first)), "under 1")
+        for name, (first, usual, processor) in large.items()
     ]
-    header = ("Seconds", "5 scanners, 6 months", "50 scanners, 5 years", "The same, first after a start", "Target")
+    header = ("Seconds", "5 scanners, 6 months", "50 scanners, 5 years", "Its processor time", "First time", "Target")
     print_table(header, rows)
 
 

@@ -49,7 +49,7 @@ def control_chart(trend: Trend, events: Sequence[history.Event], zone: tzinfo) -
     warns, fails = _limits(points, edges, "warn"), _limits(points, edges, "fail")
     # Distant fail limits would flatten the very changes that the chart is for.
     breached = any(point.status in ("warn", "fail") for point in points)
-    low, high = _span(trend, warns + fails if breached or not warns else warns)
+    low, high = _span(points, [*bands, *warns, *(fails if breached or not warns else ())])
     if not any(low <= y <= high for line in fails for y in np.asarray(line.y)):
         fails = [replace(line, label=f"{line.label} (off scale)") for line in fails]
     layers = [
@@ -61,7 +61,7 @@ def control_chart(trend: Trend, events: Sequence[history.Event], zone: tzinfo) -
     ]
     # An event after the last session is shown too: a physicist who has just recorded one looks for it.
     layers += [Event(x=at, label=EVENT_KINDS[event.kind]) for event in events if (at := _wall(event.at, zone)) >= first]
-    if (drift := trend.info.drift) and (since := _wall(drift.since, zone)) >= first:
+    if (drift := trend.info.drift) and first <= (since := _wall(drift.since, zone)) <= last:
         layers.append(Event(x=since, label="Drift began", colour=SERIES[1]))
     title = f"{trend_name(key.metric, key.target)} · {key.method} v{key.version}"
     return Plot(title=title, x_label="", y_label=trend.info.unit, layers=layers, y_range=(low, high))
@@ -71,7 +71,7 @@ def _wall(at: datetime, zone: tzinfo) -> datetime:
     return at.astimezone(zone).replace(tzinfo=None)
 
 
-def _baseline(period: Period, first: datetime, last: datetime, zone: tzinfo) -> Iterator[Layer]:
+def _baseline(period: Period, first: datetime, last: datetime, zone: tzinfo) -> Iterator[Band | Line]:
     baseline, (low, high) = period.baseline, period.level.band
     x = (
         max(first, _wall(baseline.starts_at, zone)),
@@ -97,11 +97,11 @@ def _limits(points: Sequence[Point], edges: Sequence[datetime], level: Severity)
     return lines
 
 
-def _span(trend: Trend, limits: Sequence[Line]) -> tuple[float, float]:
-    """What holds the points, the bands and these limits, with room for the events' labels."""
-    values = [value for point in trend.points for value in (point.value, point.low, point.high) if value is not None]
-    values += [end for period in trend.periods for end in period.level.band]
-    values += [y for line in limits for y in np.asarray(line.y)]
+def _span(points: Sequence[Point], layers: Sequence[Band | Line]) -> tuple[float, float]:
+    """What holds the points and these layers, with room for the events' labels."""
+    values = [value for point in points for value in (point.value, point.low, point.high) if value is not None]
+    for layer in layers:
+        values += np.ravel([layer.low, layer.high] if isinstance(layer, Band) else [layer.y]).tolist()
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     room = 0.14 * (high - low) or 0.05 * abs(high) or 1.0
     return low - room, high + room

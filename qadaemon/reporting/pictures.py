@@ -23,12 +23,13 @@ def picture_svg(picture: Picture) -> str:
     image.save(png, "png", compress_level=1)
     scale = _WIDTH / picture.size[0]
     height = picture.size[1] * scale
+    marks = [*(_outline(roi, scale) for roi in picture.rois), *_labels(picture.rois, scale, height)]
     box = f'x="{-_WIDTH / 2}" y="{-height / 2:.1f}" width="{_WIDTH}" height="{height:.1f}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{-_WIDTH / 2} {-height / 2:.1f} {_WIDTH} {height:.1f}" '
         f'font-family="DejaVu Sans, sans-serif" font-size="{_FONT}" text-anchor="middle">'
         f'<image {box} preserveAspectRatio="none" href="data:image/png;base64,{b64encode(png.getvalue()).decode()}"/>'
-        f"{''.join(_outline(roi, scale) for roi in picture.rois)}{''.join(_labels(picture.rois, scale, height))}</svg>"
+        f"{''.join(marks)}</svg>"
     )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from qadaemon.reporting.plot import Band, Event, Line, Plot, Points
 from qadaemon.reporting.style import RULE, TEXT
@@ -22,7 +22,6 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "date.converter": "concise",
     "font.size": 7,
     "grid.color": "#eef1f4",
     "legend.fontsize": 6.2,
@@ -55,7 +54,9 @@ def plot_svg(plot: Plot, *, width_mm: float, height_mm: float) -> str:
         if isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
             axes.locator_params("x", nbins=6)
         else:
-            axes.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
+            days = 1 + int(np.ptp(axes.get_xlim())) // 6
+            axes.xaxis.set_major_locator(MultipleLocator(days))  # matplotlib counts time in days
+            axes.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
         # Fixed margins: an automatic layout draws everything twice.
         per_row = max(1, int((width_mm - 14) / (7.5 + 1.15 * max(map(len, handles), default=0))))
         legend_mm = 2 + 3.4 * -(-len(handles) // per_row)

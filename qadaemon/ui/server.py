@@ -20,11 +20,12 @@ from starlette.staticfiles import StaticFiles
 from streamlit.web.bootstrap import load_config_options
 
 from qadaemon.errors import ConfigError, QAError
+from qadaemon.reporting.blocks import Banner
 from qadaemon.reporting.style import LOOKS, TEXT
 from qadaemon.service.accounts import list_accounts
 from qadaemon.service.site import Site, open_site
 from qadaemon.settings.files import bundled_root
-from qadaemon.ui import api, context
+from qadaemon.ui import api, context, widgets
 from qadaemon.ui.gate import Gate
 from qadaemon.ui.identity import Identities
 from qadaemon.ui.sign_in import SignIn
@@ -38,6 +39,7 @@ _STREAMLIT = {
     "client.toolbarMode": "minimal",
     "client.disableDataExport": True,
     "global.developmentMode": False,
+    "logger.enableRich": False,
     "logger.level": "warning",
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,
@@ -77,6 +79,7 @@ def build_server(site: Site) -> uvicorn.Server:
         pages / "app.py",
         routes=routes,
         middleware=[Middleware(Gate, settings=settings, identities=identities)],
+        on_script_error=_apologise,
         exception_handlers={QAError: api.explain},
     )
     config = uvicorn.Config(
@@ -89,6 +92,12 @@ def build_server(site: Site) -> uvicorn.Server:
         **_https(site),
     )
     return uvicorn.Server(config)
+
+
+def _apologise(error: Exception) -> bool:
+    """Streamlit has logged the error. Its own message would speak of its cloud service."""
+    widgets.show(Banner("bad", "This page failed", ["That is a fault in qadaemon. The daemon's log has the details."]))
+    return True
 
 
 def _https(site: Site) -> dict[str, Any]:
