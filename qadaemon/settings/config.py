@@ -94,7 +94,8 @@ class Config(Definition, frozen=True, kw_only=True):
         _check_unique("scanner name or identity", listed)
         _check_unique("route name", (route.name for route in self.routes))
         # A slip in one of these names would silently cost a scanner its alerts or its limits.
-        for name in (name for table in (*self.routes, *self.limits) for name in table.scanners):
+        tables: list[Route | Rule] = [*self.routes, *self.limits]
+        for name in (name for table in tables for name in table.scanners):
             if name not in listed:
                 raise ValueError(f'`scanners` names "{name}", which no [[scanners]] table has as its name or identity')
 

@@ -26,7 +26,7 @@ def _status(args: argparse.Namespace) -> None:
         print("The daemon is NOT RUNNING: no scan is being received or judged.")
     rows = []
     for each in found.scanners:
-        last = moment(each.last_session and each.last_session.acquired_at, site.config.zone(each.identity))
+        last = moment(each.last_session.acquired_at if each.last_session else None, site.config.zone(each.identity))
         rows.append((each.scanner, each.standing, each.answer, last, len(each.alerts), each.identity))
     header = ("Scanner", "State", "Today", "Last session", "Live alerts", "Identity")
     print_rows(header, rows, empty="No scanner has sent images yet.")
