@@ -54,16 +54,16 @@ def fleet_of_50(folder: Path, days: int) -> Site:
 
 
 def row(name: str, short: Callable[[], object], long: Callable[[], object], trials: int) -> tuple[str, ...]:
-    """Median times, taken in turns so that other load on the machine falls on both alike."""
+    """Median CPU times, taken in turns so that other load on the machine falls on both alike."""
     times = [(_timed(short), _timed(long)) for _ in range(trials)]
     short_s, long_s = map(median, zip(*times, strict=True))
     return name, f"{short_s:.3f}", f"{long_s:.3f}", f"{long_s / short_s:.1f}", "under 1 s"
 
 
 def _timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     work()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main() -> None:
@@ -75,7 +75,7 @@ def main() -> None:
         young, old = (fleet_of_50(Path(folder, str(days)), days) for days in (100, 365 * args.years))
         size_kb = old.database.stat().st_size / (50 * 365 * args.years) / 1000
         short, long = works(young), works(old)
-        header = ("50 scanners, 40 metrics", "100 days (s)", f"{args.years} years (s)", "Ratio", "Target")
+        header = ("50 scanners, 40 metrics", "100 days (CPU s)", f"{args.years} years (CPU s)", "Ratio", "Target")
         print_table(header, (row(name, short[name], long[name], args.trials) for name in long))
     print(f"\nThe database takes {size_kb:.1f} kB a session, without pictures.")
 

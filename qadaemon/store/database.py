@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
-from qadaemon.errors import StorageError
+from qadaemon.errors import InputError, StorageError
 
 __all__ = ["Database", "connect", "migrate", "reading", "writing"]
 
@@ -99,6 +99,8 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except Timeout as error:
         raise StorageError(f"Another process has been writing to {path} for over {WAIT_S} s. Try again.") from error
+    except OverflowError as error:
+        raise InputError("A number or date is too large to be that of any record.") from error
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
     except sqlite3.DatabaseError as error:

@@ -99,6 +99,7 @@ def test_a_time_without_a_zone_is_the_scanners(tmp_path):
         (lambda site: baselines.exclude_session(site, 2, actor="", reason="x"), InputError, "actor"),
         (lambda site: baselines.exclude_session(site, 1, actor=ACTOR, reason="x"), InputError, "newer revision"),
         (lambda site: baselines.exclude_session(site, 99, actor=ACTOR, reason="x"), NotFoundError, "no session 99"),
+        (lambda site: baselines.exclude_session(site, 10**20, actor=ACTOR, reason="x"), InputError, "too large"),
         (lambda site: baselines.approve_baseline(site, 1, actor=ACTOR, session_ids=[3]), InputError, "another"),
         (lambda site: baselines.approve_baseline(site, 1, actor=ACTOR, session_ids=[]), InputError, "at least one"),
         (lambda site: baselines.start_baseline(site, "CT 9", actor=ACTOR, reason="x"), NotFoundError, '"CT 1"'),
