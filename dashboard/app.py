@@ -28,6 +28,7 @@ PAGES = {
         st.Page("views/references.py", title="References"),
         st.Page("views/events.py", title="Service events"),
         st.Page("views/log.py", title="Monthly log"),
+        st.Page("views/acceptance.py", title="Acceptance test"),
     ],
     "Site": [
         st.Page("views/audit.py", title="Audit trail"),

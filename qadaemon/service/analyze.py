@@ -43,14 +43,12 @@ def analyze(
     ``reference`` holds high-dose scans. ``phantom`` is the ID of a phantom or family, in place of recognition.
     ``config`` is a configuration file, beside which a ``phantoms`` folder may add a site's own.
     """
-    settings = load_config(Path(config) if config else None)
-    phantoms = load_phantoms(Path(config).parent / "phantoms" if config else None)
-    require_phantom(phantom, phantoms)
+    settings, phantoms = file_settings(config, phantom)
     reader = SessionReader(paths, settings, progress=progress)
     references: list[Reference] = []
     problems: list[str] = []
     if reference is not None:
-        references, problems = _prepared(SessionReader(reference, settings, "reference"), phantoms, phantom)
+        references, problems = prepared_references(SessionReader(reference, settings, "reference"), phantoms, phantom)
     results: list[SessionResult] = []
     for session in reader:
         own = [each for each in references if each.scanner.key == session.scanner.key]
@@ -65,6 +63,14 @@ def analyze(
     return Analysis(results=tuple(results), skipped=skipped, config=settings, phantoms=phantoms)
 
 
+def file_settings(config: Path | str | None, phantom: str | None) -> tuple[Config, Mapping[str, Phantom]]:
+    """The configuration and phantoms for work that has no data folder."""
+    settings = load_config(Path(config) if config else None)
+    phantoms = load_phantoms(Path(config).parent / "phantoms" if config else None)
+    require_phantom(phantom, phantoms)
+    return settings, phantoms
+
+
 def require_phantom(phantom_id: str | None, phantoms: Mapping[str, Phantom]) -> None:
     """Refuse a name that is neither a phantom's ID nor a family's."""
     known = {*phantoms, *(phantom.family for phantom in phantoms.values() if phantom.family)}
@@ -72,7 +78,7 @@ def require_phantom(phantom_id: str | None, phantoms: Mapping[str, Phantom]) -> 
         raise InputError(f'There is no phantom "{phantom_id}". Choose from: {", ".join(sorted(known))}.')
 
 
-def _prepared(
+def prepared_references(
     reader: SessionReader, phantoms: Mapping[str, Phantom], phantom_id: str | None
 ) -> tuple[list[Reference], list[str]]:
     """The usable references, newest first, and why any other is not."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qadaemon.model.images import Images
 from qadaemon.model.scene import Scene, Section
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Console, Placement
@@ -20,7 +21,7 @@ def true_scene(phantom, imaging, *, slices=10, step_mm=None, placement=None, con
     section = Section(
         module=phantom.modules[0],
         pose=pose,
-        hu=scan.hu,
+        hu=Images(scan.hu),
         scan=np.zeros(slices, int),
         z_mm=z_mm,
         centres_mm=np.tile([pose.x_mm + error_mm, pose.y_mm - error_mm], (slices, 1)),

@@ -67,7 +67,7 @@ def test_a_sharpening_kernel_keeps_its_overshoot():
 def test_a_couch_against_the_outline_does_not_change_its_ttf():
     scene = true_scene(PHANTOM, PIXEL_SIZES[1], slices=2)
     section = scene.sections[0]
-    section.hu[:, (section.grid.radii_mm(0, 0) > 100) & (section.grid.y_mm[:, None] > 80)] = 100
+    scene.session.scans[0].hu[:, (section.grid.radii_mm(0, 0) > 100) & (section.grid.y_mm[:, None] > 80)] = 100
 
     assert measure_ttf(scene, Findings()).value("ttf50", "edge") == pytest.approx(0.4, rel=0.02)
 

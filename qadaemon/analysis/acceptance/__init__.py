@@ -1,0 +1,1 @@
+"""The acceptance test of a new reconstruction: BEFORE against AFTER."""
