@@ -1,0 +1,40 @@
+"""``qadaemon demo``."""
+
+import argparse
+import time
+
+from qadaemon.cli.commands.serve import port_number
+from qadaemon.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    summary = "run the daemon on three simulated scanners, one of them drifting"
+    parser = commands.add_parser("demo", help=summary, description=summary)
+    parser.add_argument("--dashboard-port", type=port_number, default=0, metavar="N", help="default: any free port")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from qadaemon.cli.progress import progress_bars
+    from qadaemon.daemon.run import serve, stop_signals
+    from qadaemon.service.alerting import list_alerts
+    from qadaemon.service.demo import demo_site, push_demo, study_path
+
+    # On a port of its own, so that no real console can reach it.
+    with (
+        stop_signals(),
+        demo_site() as site,
+        serve(site, port=0, dashboard_port=args.dashboard_port, settle_s=1) as daemon,
+    ):
+        assert daemon.dashboard
+        address = daemon.dashboard.address.rstrip("/")
+        print(f"Simulated data, in {site.data} until the demo ends.\nDashboard: {address}", flush=True)
+        with progress_bars() as progress:
+            push_demo(site, daemon.endpoint, progress)
+        daemon.wait_until_idle()
+        daemon.dashboard.wait_until_ready()
+        for alert in list_alerts(site):
+            print(f"Alert for {alert.scanner}: {alert.message}")
+        print(f"Acceptance study: {address}/{study_path(site)}\nPress Ctrl-C to stop.", flush=True)
+        while True:
+            time.sleep(1)

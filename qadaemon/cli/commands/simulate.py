@@ -1,0 +1,27 @@
+"""``qadaemon simulate``."""
+
+import argparse
+from pathlib import Path
+
+from qadaemon.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    summary = "write simulated scans of a phantom as DICOM files"
+    parser = commands.add_parser("simulate", help=summary, description=summary)
+    parser.add_argument("phantom", metavar="PHANTOM", help="an ID from `qadaemon phantom list`")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--scans", type=int, default=1, metavar="N", help="default: 1")
+    parser.add_argument("--dose", type=float, default=1.0, metavar="FACTOR", help="1 gives 10 HU of noise (default)")
+    parser.add_argument(
+        "--like", type=Path, metavar="PATH", help="a uniform scan whose geometry, noise and blur to copy"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="to get the same noise again")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from qadaemon.service.simulate import simulate
+
+    paths = simulate(args.phantom, args.folder, scans=args.scans, dose=args.dose, like=args.like, seed=args.seed)
+    print(f"Wrote {len(paths)} simulated images to {args.folder}")
