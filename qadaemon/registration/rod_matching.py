@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
-from qadaemon.model.arrays import Mask
+from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Section
@@ -15,11 +16,12 @@ from qadaemon.registration.rod_discovery import LEAST_BLOB_Z, Blob, find_blobs, 
 from qadaemon.registration.rod_layouts import Layout, rods_of, with_rods
 from qadaemon.registration.rod_maps import RodFilter, RodMaps
 from qadaemon.registration.rod_pose import RodFit, best_fit, fit_at, least_z, refine_pose, search_poses
-from qadaemon.registration.rod_slices import slabs
+from qadaemon.registration.rod_slices import rod_run, slabs
 
 MOST_STRAYS = 4
 """Blobs beside a layout's rods: as many as a sister model may add."""
 _FALSE_RATE, _FALSE_RATE_WHERE_EXPECTED = 1e-5, 1e-3
+_STOUT_MM = 15.0
 _REACH_MM, _REACH_FROM_OUTLINE_MM = 25.0, 4.0
 
 
@@ -41,7 +43,7 @@ class RodMatcher:
     def __init__(self, plain: Section, session: Session, possible: Mapping[str, Phantom], known: list[Layout]) -> None:
         self.plain, self.session, self.known, self._possible = plain, session, known, possible
         phantoms = [*possible.values(), *(layout.phantom for layout in known)]
-        diameters_mm = {rod.diameter_mm for phantom in phantoms for rod in rods_of(phantom)}
+        diameters_mm = {_STOUT_MM, *(rod.diameter_mm for phantom in phantoms for rod in rods_of(phantom))}
         self.filter = RodFilter(plain, session.scans[plain.scan[0]].axis_mm or (0.0, 0.0), diameters_mm)
 
     def maps(self, images: Mask, fit: RodFit | None = None) -> RodMaps:
@@ -54,6 +56,11 @@ class RodMatcher:
     def refit(self, match: Match, images: Mask) -> Match:
         fit = refine_pose(self.maps(images, match.fit), match.fit.rods, match.fit.pose)
         return replace(match, fit=fit, images=images)
+
+    def gains(self, fit: RodFit) -> Floats:
+        """The gain of the whole layout in each image."""
+        weights = fit.shares / np.array([rod.contrast_hu for rod in fit.rods])
+        return self.filter.responses(fit.rods, fit.places_mm, weights)
 
     def best_match(self, images: Mask) -> Match | None:
         """The most convincing layout in any slab of these images."""
@@ -72,6 +79,24 @@ class RodMatcher:
                 return found
         best = best or next(filter(None, (self._match_beside(blobs, layout, slab) for layout in self.known)), None)
         return best if best and best.fit.gain > 0.5 else None
+
+    def stout(self, match: Match, images: Mask) -> Mask:
+        """The slices in which far wider rods stand at the thin rods' places, as where rods are stepped along z."""
+        rods = tuple(
+            structs.replace(rod, diameter_mm=_STOUT_MM) for rod in match.fit.rods if rod.diameter_mm < _STOUT_MM / 2
+        )
+        if not rods:
+            return np.zeros_like(images)
+        # A thin rod's filter peaks on the rim of a wide one, so the pose may be some way off.
+        maps, fit = self.maps(match.images), match.fit
+        for _ in range(3):
+            fit = refine_pose(maps, rods, fit.pose)
+        gains, z_mm = self.gains(fit)[images], self.plain.z_mm
+        sd = fit.error * math.sqrt(match.images.sum())
+        # The thin rods themselves give under 0.2, and wide ones about 0.7.
+        first_mm, last_mm = rod_run(z_mm[images], gains - 0.15, 0.55, sd)
+        run = images & (z_mm >= first_mm) & (z_mm <= last_mm)
+        return run if gains[run[images]].mean() > 0.3 + 3.5 * sd / math.sqrt(run.sum()) else np.zeros_like(images)
 
     def extended(self, layout: Layout, strays: Sequence[Blob], pose: Pose) -> Layout | None:
         """The sister model that has this layout's rods, and the strays for the rest."""

@@ -16,18 +16,21 @@ _MOVED_CHI2 = 30.0
 
 
 def posed_groups(matcher: RodMatcher) -> Iterator[tuple[Match, Mask]]:
-    """Each set of scans that show one layout in one pose: its match, and all of its images."""
+    """Each set of scans that show one layout in one pose: its match, and their images that may hold rods or none."""
     scan = matcher.plain.scan
     pending = np.ones(len(scan), dtype=bool)
     while pending.any():
         # Scans in different poses blur each other's rods, so one of them alone may show what all together do not.
-        first = scan == scan[pending][0]
+        first = pending & (scan == scan[pending][0])
         seed = matcher.best_match(pending) or (matcher.best_match(first) if (pending & ~first).any() else None)
         if seed is None:
             return
+        if (stout := matcher.stout(seed, pending)).any():
+            pending = pending & ~stout
+            continue
         match, scans = _unmoved(matcher, seed, pending)
+        yield match, scans & pending
         pending = pending & ~scans
-        yield match, scans
 
 
 def _unmoved(matcher: RodMatcher, seed: Match, pending: Mask) -> tuple[Match, Mask]:

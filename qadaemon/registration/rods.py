@@ -70,7 +70,7 @@ def identify_rods(
 
 def _scenes(matcher: RodMatcher) -> tuple[Scene, ...]:
     scenes, groups = [], list(posed_groups(matcher))
-    rodless = ~np.any([scans for _, scans in groups], axis=0)
+    rodless = ~np.isin(matcher.plain.scan, [number for _, scans in groups for number in matcher.plain.scan[scans]])
     for number, (seed, scans) in enumerate(groups):
         match, uniform = _bounded(matcher, seed, scans)
         if number == 0:
@@ -83,12 +83,13 @@ def _scenes(matcher: RodMatcher) -> tuple[Scene, ...]:
 def _bounded(matcher: RodMatcher, seed: Match, scans: Mask) -> tuple[Match, Mask]:
     """The fit to those slices of the scans that hold rods throughout, and the slices that hold none."""
     fit, z_mm = seed.fit, matcher.plain.z_mm
-    weights = fit.shares / np.array([rod.contrast_hu for rod in fit.rods])
-    gains = matcher.filter.responses(fit.rods, fit.places_mm, weights)
+    gains = matcher.gains(fit)
     sd, thickness_mm = fit.error * math.sqrt(seed.images.sum()), matcher.session.protocol.thickness_mm or 0.0
     first_mm, last_mm = rod_run(z_mm[scans], gains[scans], float(gains[seed.images].mean()), sd)
-    images = scans.copy()
-    images[scans] = whole_slices(z_mm[scans], gains[scans], (first_mm, last_mm), sd, thickness_mm)
+    # Slices that were set aside still show that the rods end within the scan.
+    seen = scans | (np.isin(matcher.plain.scan, matcher.plain.scan[scans]) & ((z_mm < first_mm) | (z_mm > last_mm)))
+    images = seen.copy()
+    images[seen] = whole_slices(z_mm[seen], gains[seen], (first_mm, last_mm), sd, thickness_mm)
     uniform = scans & ((z_mm < first_mm - 1.5 * thickness_mm) | (z_mm > last_mm + 1.5 * thickness_mm))
     return matcher.refit(seed, images), uniform
 

@@ -194,3 +194,16 @@ def test_one_scan_of_a_cct189_needs_no_reference_although_its_large_rods_outshin
 
     assert scene.phantom.id == "mita-cct189"
     assert worst_miss_mm(scene, phantom, USUAL) < 1.5
+
+
+@pytest.mark.parametrize("turn_deg", [0, 45])
+def test_slices_through_wider_rods_are_not_taken_for_the_thin_ones(turn_deg):
+    thin = MITA.modules[0]
+    rods = tuple(structs.replace(rod, diameter_mm=15, angle_deg=rod.angle_deg + turn_deg) for rod in thin.rods)
+    stepped = structs.replace(MITA, modules=(thin, structs.replace(thin, name="wide", rods=rods)))
+
+    (scene,) = scenes_of(scan(stepped, scans=3, z_mm=20 + 0.625 * np.arange(-12, 20)), PHANTOMS)
+
+    assert scene.sections[0].z_mm.max() < 20
+    assert len(scene.sections[0].hu) >= 30
+    assert worst_miss_mm(scene, MITA, USUAL) < 0.6
