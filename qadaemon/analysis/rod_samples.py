@@ -90,7 +90,7 @@ def pair_rods(scene: Scene, samples: Samples) -> list[Pairs]:
     uniform = _uniform_twin(scene, survey)
     source, pattern_hu = uniform or (section, survey.pattern_hu)
     count = min(len(section.hu), len(source.hu))
-    images = Images(source.hu).only(slice(count))
+    images = source.hu.only(slice(count))
     partners_mm = [site.xy_mm for site in survey.sites] if uniform else _turned_places(survey)
     partner_of = dict(zip(survey.sites, partners_mm, strict=True))
     pairs = []
@@ -148,7 +148,7 @@ def _rod_outputs(survey: Survey, site: Site, kernels: Floats) -> Floats:
     for step in np.unique(steps, axis=0):
         window = window_at(section.grid, *(site.xy_mm + step * _TILT_STEP_MM)) or site.window
         chosen = (steps == step).all(axis=1)
-        images = Images(section.hu).only(chosen)
+        images = section.hu.only(chosen)
         outputs[chosen] = _outputs(images, others_hu, survey.mask, window, _centred(kernels, section, window))
     return outputs
 
@@ -166,7 +166,7 @@ def _uniform_twin(scene: Scene, survey: Survey) -> tuple[Section, Floats] | None
         mask = survey.mask & section.usable
         in_view = all(mask[site.window.rows, site.window.columns].mean() > 0.97 for site in survey.sites)
         if section.module.uniform and in_view and len(section.hu) >= min(len(survey.section.hu), PROTOCOL_PAIRS):
-            mean_hu = Images(section.hu).only(slice(len(survey.section.hu))).mean()
+            mean_hu = section.hu.only(slice(len(survey.section.hu))).mean()
             if abs(np.mean((mean_hu - survey.pattern_hu)[mask])) < _SAME_MATERIAL_HU:
                 return section, mean_hu - Shading(section.grid, mask, survey.axis_mm).residual(mean_hu)
     return None

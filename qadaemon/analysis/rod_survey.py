@@ -99,7 +99,7 @@ def survey_rods(scene: Scene) -> Survey:
         raise NotMeasurableError("No low-contrast rods were scanned.")
     rods = tuple(rod for rod in section.module.rods if rod.xy_mm)
     axis_mm = scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0)
-    mean_hu = Images(section.hu).mean()
+    mean_hu = section.hu.mean()
     pose = _pose_from_rods(replace(section, hu=Images([mean_hu])), rods, axis_mm)
     survey = _fitted(replace(section, pose=pose or section.pose), mean_hu, axis_mm, USUAL_TTF50_PER_MM)
     strongest = sorted(survey.sites, key=lambda site: -abs(site.rod.contrast_hu) * site.rod.diameter_mm)[:8]

@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.disc import blurred_disc
+from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
 from qadaemon.model.pixels import block_means
 from qadaemon.model.scene import Section
@@ -67,7 +68,7 @@ class RodFilter:
 
     def mean(self, images: Mask) -> Floats:
         """The mean of the chosen images."""
-        return np.asarray(np.tensordot((images / images.sum()).astype(np.float32), self.hu, axes=1))
+        return Images(self.hu[number] for number in np.flatnonzero(images)).mean()
 
     def maps(self, image_hu: Floats, known: Sequence[Spot] = (), hidden: Sequence[Spot] = ()) -> RodMaps:
         """Filter one image.
