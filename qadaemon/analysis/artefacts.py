@@ -82,7 +82,7 @@ def _strongest(metric: str, artefacts: Sequence[Artefact], images: Sequence[tupl
     )
     if not artefacts:
         return none
-    worst = max(artefacts, key=lambda each: abs(each.amplitude_hu) - 3 * each.error_hu)
+    worst = max(artefacts, key=lambda each: each.least_hu)
     where = "in the mean of the images"
     if worst.image is not None:
         section, image = images[worst.image]

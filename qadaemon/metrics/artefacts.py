@@ -17,13 +17,34 @@ from qadaemon.model.pixels import directions
 from qadaemon.model.session import Grid
 
 _SECTORS = 8
-_WIDTHS = ((2, 0.002, 1.0), (6, 0.0003, 2.0), (16, 0.0002, 3.0))
-"""Each filter's width in pixels, the share of clean scans that it may flag, and the least amplitude in HU."""
-_ARC_RATE, _ARC_FLOOR = 0.0002, 2.0
-"""The same share for arcs, and how many times a full ring's least amplitude they need."""
+_ARC_RATE = 0.0001
+_ARC_FLOOR, _MEAN_FLOOR = 2.0, 1.5
+"""How many times a filter's least amplitude an arc needs, and what only the mean of the images shows."""
 _NEAREST_MM = 2.5
 _STREAK_RATE, _LEAST_STREAK_HU, _SHORTEST_STREAK_MM = 1e-5, 2.0, 60.0
 _ANGLES = 96
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Filter:
+    """The mean within ``half`` of a radius, less a weighted mean of flanks on both sides. All in half pixels."""
+
+    kind: str
+    half: int
+    flanks: tuple[tuple[int, int, float], ...]
+    """Each from, to and weight; the widest first."""
+    rate: float
+    """The share of clean scans that it may flag."""
+    least_hu: float
+
+
+_FILTERS = (
+    _Filter(kind="ring", half=2, flanks=((6, 24, 1.0),), rate=0.0015, least_hu=1.2),
+    # For a ring sharper than the noise: about the prewhitening filter for a spectrum that peaks at 1/8 cycle a pixel.
+    _Filter(kind="ring", half=2, flanks=((6, 24, 0.75), (2, 4, 0.75), (4, 8, -0.5)), rate=0.003, least_hu=1.0),
+    _Filter(kind="band", half=6, flanks=((8, 26, 1.0),), rate=0.0003, least_hu=2.0),
+    _Filter(kind="band", half=16, flanks=((18, 56, 1.0),), rate=0.0002, least_hu=3.0),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +59,18 @@ class Artefact:
     distance_mm: float
     """A ring's radius; a streak's distance from the image's centre."""
 
+    @property
+    def least_hu(self) -> float:
+        """How strong it is beyond doubt."""
+        return abs(self.amplitude_hu) - 3 * self.error_hu
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class RingSearch:
     artefacts: tuple[Artefact, ...]
     radii_mm: Floats
     limit_hu: Floats
-    """At each radius, the amplitude from which a ring 2 pixels wide in one image is found 95% of the time."""
+    """At each radius, the amplitude from which a ring 2 pixels wide in one image is found at least 95% of the time."""
 
 
 def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tuple[float, float]) -> RingSearch:
@@ -55,16 +81,17 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
         sums_hu = np.concatenate([sums_hu, sums_hu.mean(axis=0, keepdims=True)])
     radii_mm = (np.arange(counts.shape[-1]) + 0.5) * grid.dx_mm / 2
     artefacts, limits_hu = [], []
-    for width, rate, floor_hu in _WIDTHS:
-        responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, 2 * width, radii_mm)
+    floors = np.where(np.arange(len(sums_hu)) < single, 1, _MEAN_FLOOR)[:, None, None]
+    for shape in _FILTERS:
+        responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, shape, radii_mm)
         variance = _unit_variance(responses_hu, weights, single, round(60 / grid.dx_mm))
-        for kind, members in _spans("ring" if width == _WIDTHS[0][0] else "band"):
+        for kind, members in _spans(shape.kind):
             weight = members @ weights
             amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
             errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
-            tests = max(np.count_nonzero(weight), 1) / width * len(sums_hu)
-            bar = _bar(_ARC_RATE if kind == "arc" else rate, tests)
-            least_hu = np.maximum(bar * errors_hu, floor_hu * (_ARC_FLOOR if kind == "arc" else 1))
+            tests = max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
+            bar = _bar(_ARC_RATE if kind == "arc" else shape.rate, tests)
+            least_hu = np.maximum(bar * errors_hu, floors * shape.least_hu * (_ARC_FLOOR if kind == "arc" else 1))
             limits_hu.append(least_hu[0, 0] + 1.645 * errors_hu[0, 0])
             for image in np.flatnonzero((np.abs(amplitudes_hu) > least_hu).any(axis=(1, 2))).tolist():
                 # A ring stands out from both flanks. The bend of the profile at a phantom's edge lies between them.
@@ -77,7 +104,7 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
                     artefacts.append(Artefact(image if image < single else None, kind, *found))
     if not (checked := limits_hu[0] < 1e3).any():
         raise NotMeasurableError("Too little uniform material is in view.")
-    artefacts.sort(key=lambda each: abs(each.amplitude_hu) / each.error_hu)
+    artefacts.sort(key=lambda each: each.least_hu)
     clearest = tuple({each.image: each for each in artefacts}.values())
     return RingSearch(artefacts=clearest, radii_mm=radii_mm[checked], limit_hu=limits_hu[0][checked])
 
@@ -140,28 +167,30 @@ def _polar_sums(
     return sums_hu.reshape(-1, _SECTORS, size), counts.reshape(_SECTORS, size)
 
 
-def _ring_responses(sums_hu: Floats, counts: Ints, width: int, radii_mm: Floats) -> tuple[Floats, ...]:
-    """The filter's output (image, sector, radius) for a ring ``width`` bins wide, half the step between its
-    flanks, and each output's weight.
-    """
-    near, far, size = width // 2 + 2, 3 * width // 2 + 8, len(radii_mm)
+def _ring_responses(sums_hu: Floats, counts: Ints, shape: _Filter, radii_mm: Floats) -> tuple[Floats, ...]:
+    """The filter's output (image, sector, radius), half the step between its flanks, and their weights."""
+    size, reach = len(radii_mm), shape.flanks[0][1]
+    full = np.broadcast_to((np.arange(size) + 0.5) * np.pi / 2 / _SECTORS, counts.shape)
+    totals = [
+        np.pad(each, [(0, 0)] * (each.ndim - 1) + [(reach + 1, reach)]).cumsum(axis=-1, dtype=np.float32)
+        for each in (sums_hu, counts, full)
+    ]
 
-    def windows(values: Floats | Ints) -> list[Floats]:
-        total = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(far + 1, far)]).cumsum(axis=-1, dtype=np.float32)
-        spans = ((-width // 2, width // 2), (-far, -near), (near, far))
-        return [
-            total[..., far + end : far + end + size] - total[..., far + start : far + start + size]
-            for start, end in spans
-        ]
+    def between(start: int, end: int) -> list[Floats]:
+        """The sum of HU, the pixels in it, and the pixels that a whole sector would have."""
+        return [total[..., reach + end :][..., :size] - total[..., reach + start :][..., :size] for total in totals]
 
-    (ring_hu, inner_hu, outer_hu), (ring, inner, outer) = windows(sums_hu), windows(counts)
-    # Without both flanks the slope of the cupping would count.
-    full = windows(np.broadcast_to((np.arange(size) + 0.5) * np.pi / 2 / _SECTORS, counts.shape))
-    flanked = (inner >= 0.7 * full[1] - 2) & (outer >= 0.7 * full[2] - 2) & (np.arange(size) < size - far)
-    weights = ring * (flanked & (outer > 0) & (radii_mm > _NEAREST_MM))
-    flanks_hu = (inner_hu + outer_hu) / np.maximum(inner + outer, 1)
+    ring_hu, ring, _ = between(-shape.half, shape.half)
+    responses_hu = ring_hu / np.maximum(ring, 1)
+    for near, far, weight in reversed(shape.flanks):
+        (inner_hu, inner, whole_inner), (outer_hu, outer, whole_outer) = between(-far, -near), between(near, far)
+        responses_hu -= weight * (inner_hu + outer_hu) / np.maximum(inner + outer, 1)
     slopes_hu = (outer_hu / np.maximum(outer, 1) - inner_hu / np.maximum(inner, 1)) / 2 * (inner > 0)
-    return ring_hu / np.maximum(ring, 1) - flanks_hu, slopes_hu, weights
+    # Without both of the widest flanks, the slope of the cupping would count.
+    flanked = (
+        (inner >= 0.6 * whole_inner - 2) & (outer >= 0.6 * whole_outer - 2) & (np.arange(size) < size - 0.6 * reach)
+    )
+    return responses_hu, slopes_hu, ring * (flanked & (outer > 0) & (radii_mm > _NEAREST_MM))
 
 
 def _unit_variance(responses_hu: Floats, weights: Floats, single: int, span: int) -> Floats:

@@ -46,7 +46,9 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
     in_view = seen.all(axis=1) & (sides_seen.sum(axis=1) >= 4)
     if in_view.sum() * _STEP_MM < 10:
         return None
-    sides_hu = np.nanmedian(np.where(sides_seen, sample(image_hu, grid, sides_mm), np.nan)[in_view], axis=1)
+    ordered_hu = np.sort(np.where(sides_seen, sample(image_hu, grid, sides_mm), np.inf)[in_view], axis=1)
+    count, rows = sides_seen[in_view].sum(axis=1), np.arange(len(ordered_hu))
+    sides_hu = (ordered_hu[rows, (count - 1) // 2] + ordered_hu[rows, count // 2]) / 2
     profile_hu = sample(image_hu, grid, own_mm[in_view]).mean(axis=1) - _smoothed(sides_hu, 10)
     profile_hu, along_mm = _smoothed(profile_hu * np.sign(ramp.contrast_hu), ramp.pitch_mm or 0), along_mm[in_view]
     matched_hu = _smoothed(profile_hu, max(0.7 * ramp.slope * thickness_mm, 1.5))

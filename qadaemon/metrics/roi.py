@@ -15,6 +15,7 @@ from qadaemon.model.session import Grid
 _OUTLIER_SDS = 6.5
 """Gaussian noise passes this once in 10¹⁰ pixels."""
 _FAINTEST_SPECK_HU = 40.0
+_SPECK_NOTE = "A bubble or a speck was left out of the ROI."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -34,32 +35,39 @@ def disc_statistics(
 
     Only ``allowed`` pixels count, and bubbles are left out together with their blurred rims.
     """
-    means, sds, note, discs = [], [], "", {}
-    for image, (row, column) in zip(hu, np.rint(grid.index_from_image(centres_mm)).astype(int), strict=True):
-        if (row, column) not in discs:
-            discs[row, column] = _disc(grid, row, column, diameter_mm, allowed)
-        box, disc = discs[row, column]
-        values = image[box][disc]
-        mean, sd = values.mean(), values.std()
-        # A bubble inflates the SD, but its depth stays above twice that until it fills a fifth of the disc.
-        if max(mean - values.min(), values.max() - mean) > max(min(_OUTLIER_SDS * sd, 300), _FAINTEST_SPECK_HU):
-            median, spread = centre_and_spread(values)
-            odd = disc & (np.abs(image[box] - median) > max(_OUTLIER_SDS * spread, _FAINTEST_SPECK_HU))
-            kept = disc & ~ndimage.binary_dilation(odd, iterations=int(np.ceil(2 / grid.dx_mm)))
-            if odd.any() and kept.sum() > disc.sum() / 4:
-                mean, sd = image[box][kept].mean(), image[box][kept].std()
-                note = "A bubble or a speck was left out of the ROI."
+    images, pixels = list(hu), np.rint(grid.index_from_image(centres_mm)).astype(int)
+    means_hu, sds_hu, note = np.empty(len(images)), np.empty(len(images)), ""
+    for row, column in np.unique(pixels, axis=0):
+        box, disc = _disc(grid, row, column, diameter_mm, allowed)
+        chosen = np.flatnonzero((pixels == (row, column)).all(axis=1))
+        values_hu = np.array([images[image][box][disc] for image in chosen])
+        mean_hu, sd_hu, lowest_hu = values_hu.mean(axis=1), values_hu.std(axis=1), values_hu.min(axis=1)
+        # A bubble inflates the SD, which must not hide it.
+        reach_hu = (_OUTLIER_SDS * sd_hu).clip(_FAINTEST_SPECK_HU, 300)
+        for at in np.flatnonzero(np.maximum(mean_hu - lowest_hu, values_hu.max(axis=1) - mean_hu) > reach_hu):
+            if (kept_hu := _without_specks(images[chosen[at]][box], disc, grid)) is not None:
+                mean_hu[at], sd_hu[at], note = kept_hu.mean(), kept_hu.std(), _SPECK_NOTE
         # Where the scanner clips air at the end of its scale, the noise has one tail only.
-        if mean < -950 and (values == values.min()).mean() > 0.02:
-            mean = np.median(values)
-        means.append(mean)
-        sds.append(sd)
-    return DiscStatistics(mean_hu=np.array(means, dtype=float), sd_hu=np.array(sds, dtype=float), note=note)
+        for at in np.flatnonzero(mean_hu < -950):
+            if (values_hu[at] == lowest_hu[at]).mean() > 0.02:
+                mean_hu[at] = np.median(values_hu[at])
+        means_hu[chosen], sds_hu[chosen] = mean_hu, sd_hu
+    return DiscStatistics(mean_hu=means_hu, sd_hu=sds_hu, note=note)
 
 
 def mean_half_width(values: Floats) -> float | None:
     """Half the 95% interval of the mean of one value from each image."""
     return jackknife_half_width(lambda sums: sums[0] / sums[1], np.stack([values, np.ones_like(values)], axis=1))
+
+
+def _without_specks(patch_hu: Floats, disc: Mask, grid: Grid) -> Floats | None:
+    """The disc's pixels that are 2 mm clear of any outlier; None if there is no outlier."""
+    median_hu, spread_hu = centre_and_spread(patch_hu[disc])
+    odd = disc & (np.abs(patch_hu - median_hu) > max(_OUTLIER_SDS * spread_hu, _FAINTEST_SPECK_HU))
+    if not odd.any():
+        return None
+    kept = disc & ~ndimage.binary_dilation(odd, iterations=int(np.ceil(2 / grid.dx_mm)))
+    return patch_hu[kept if kept.sum() > disc.sum() / 4 else disc & ~odd]
 
 
 def _disc(

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
-from qadaemon.model.pixels import block_means, coarse_grid, sample
+from qadaemon.model.pixels import block_means, coarse_grid, directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
@@ -115,12 +115,23 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     gain = np.median(observed_hu[clear] / expected_hu[clear])
     if not (0.05 if module.bars_depth_mm else 0.5) < gain < 2.2:
         return False
+    inserts = [thing for thing, shown in zip(things, seen, strict=True) if shown and isinstance(thing, Insert)]
+    if not all(_ends_at_its_rim(image_hu - level_hu, grid, module, pose, insert) for insert in inserts):
+        return False
     mismatch = np.abs(compressed(observed_hu) - compressed(gain * expected_hu))
     # Bars of one group merge differently under every kernel, and in water they trap bubbles.
     bars = np.array([isinstance(thing, Bars) for thing in things])[seen]
     missing = bars & (observed_hu / (gain * expected_hu + 1e-9) < 0.3)
     noise = np.median(survey.noise_hu[survey.solid]) / 100
     return bool((mismatch[~bars] < _MISMATCH + noise).all() and missing.sum() <= bars.sum() / 7)
+
+
+def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
+    """A wider insert of another phantom matches in its middle too."""
+    if abs(expected_hu := contrast_hu(module, insert)) < 200:
+        return True
+    ring_mm = np.array(insert.xy_mm) + directions(16) * (insert.diameter_mm / 2 + 3)
+    return bool(np.quantile(sample(image_hu, grid, pose.image_from_phantom(ring_mm)) / expected_hu, 0.7) < 0.4)
 
 
 def _probes_mm(thing: Block | Insert | Bars) -> Floats:

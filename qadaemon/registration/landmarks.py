@@ -40,10 +40,11 @@ class Rings:
     def likeness(self, module: Module) -> Floats:
         """The correlation coefficient over the rings that the module's landmarks cross: (slice, hand, roll)."""
         _, spectra, squares, weights = _template(module, self.step_mm, *self.linear_hu.shape[1:])
-        energy = template.correlation(self.seen_spectra, squares)
+        crossed = slice(*(np.flatnonzero(weights)[[0, -1]] + [0, 1]))
+        energy = template.correlation(self.seen_spectra[:, crossed], squares[:, crossed])
         # A template that is mostly out of view matches anything.
         energy = np.maximum(energy, 0.15 * squares[0, :, 0].real.sum())
-        products = template.correlation(self.spectra, spectra)
+        products = template.correlation(self.spectra[:, crossed], spectra[:, crossed])
         likeness: Floats = products / np.sqrt(energy * (self.energy @ weights)[:, None, None] + 1e-9)
         return likeness
 
@@ -170,6 +171,6 @@ def _template(module: Module, step_mm: float, radii: int, angles: int) -> tuple[
     linear_hu = template.ring_spectra(rings_hu, everywhere)[0]
     varying = template.both_hands(template.ring_spectra(compressed(rings_hu), everywhere)[0])
     spread = varying[0].std(axis=-1)
-    weights = (radii_mm * (spread > 0.1 * spread.max())).astype(np.float32)
+    weights = (radii_mm * (spread >= 0.1 * spread.max())).astype(np.float32)
     spectra, squares = (np.fft.rfft(varying**power * weights[:, None]) for power in (1, 2))
     return template.both_hands(linear_hu * weights[:, None]), spectra, squares, weights

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.images import Images
-from qadaemon.model.phantom import Module
+from qadaemon.model.phantom import Bead, Insert, Module, Pin
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Section
@@ -92,8 +92,9 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
         return inside
 
     centre_mm = np.array([pose.x_mm, pose.y_mm])
+    discs: tuple[Insert | Pin | Bead, ...] = (*module.discs, *module.beads)
     usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
-    for disc in module.discs:
+    for disc in discs:
         usable &= ~within(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
     coarse_inside = survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < radius_mm - clearance_mm - 1)
     if (foreign := _foreign(survey, slices, coarse_inside)).any():

@@ -138,15 +138,23 @@ def _look(image_hu: Floats, inside: Mask, grid: Grid, *, edged: bool) -> tuple[b
         return False, -1000.0, 0.0, False, False
     level_hu = centre_and_spread(values_hu[::3])[0]
     noise_hu = centre_and_spread(values_hu[2::2] - values_hu[:-2:2])[1] / np.sqrt(2)
-    threshold_hu = max(_FAINT_HU, 3 * noise_hu)
-    departure_hu = values_hu - level_hu
-    marked = np.abs(departure_hu) > threshold_hu
-    dense = (departure_hu > max(_DENSE_HU, 5 * noise_hu)).sum() * pixel_mm2 > 50
-    plain = not dense and marked.mean() < 0.15
-    if plain and marked.sum() >= _OBJECT.size:
-        bright, dark = (objects_in(inside & (sign * (image_hu - level_hu) > threshold_hu)) for sign in (1, -1))
-        # An air pocket of any size lies against the wall.
-        labels = ndimage.label(dark)[0]
-        pockets = np.isin(labels, labels[~ndimage.binary_erosion(inside) & (image_hu < SOLID_HU)])
-        plain = not bright.any() and (dark & ~pockets).sum() * pixel_mm2 < _BUBBLES_MM2
-    return True, level_hu, noise_hu, plain, dense
+    dense = bool((values_hu > level_hu + max(_DENSE_HU, 5 * noise_hu)).sum() * pixel_mm2 > 50)
+    if 3 * noise_hu > _FAINT_HU:
+        # In heavy noise an insert shows only in the mean of several pixels.
+        smooth_hu = ndimage.uniform_filter((image_hu - level_hu) * inside, 3)
+        plain = _plain(smooth_hu, inside, max(_FAINT_HU, 1.2 * noise_hu), pixel_mm2)
+    else:
+        plain = _plain(image_hu - level_hu, inside, _FAINT_HU, pixel_mm2)
+    return True, level_hu, noise_hu, plain and not dense, dense
+
+
+def _plain(contrast_hu: Floats, inside: Mask, threshold_hu: float, pixel_mm2: float) -> bool:
+    marked = inside & (np.abs(contrast_hu) > threshold_hu)
+    if (count := np.count_nonzero(marked)) < _OBJECT.size:
+        return True
+    if count > 0.15 * inside.sum() or objects_in(marked & (contrast_hu > 0)).any():
+        return False
+    # An air pocket of any size lies against the wall.
+    labels = ndimage.label(dark := objects_in(marked & (contrast_hu < 0)))[0]
+    pockets = np.isin(labels, labels[~ndimage.binary_erosion(inside) & (contrast_hu < SOLID_HU)])
+    return bool((dark & ~pockets).sum() * pixel_mm2 < _BUBBLES_MM2)

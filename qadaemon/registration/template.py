@@ -65,13 +65,8 @@ def extent_mm(module: Module) -> float:
 def cover(thing: Block | Insert | Pin | Bars | Ramp, points_mm: Floats, blur_mm: float) -> Floats:
     """The share of each phantom-frame point (..., 2) that an object's outline fills, under a Gaussian blur."""
     share = np.zeros(points_mm.shape[:-1])
-    x_mm, y_mm = points_mm[..., 0] - thing.xy_mm[0], points_mm[..., 1] - thing.xy_mm[1]
-    near = x_mm**2 + y_mm**2 < (_reach_mm(thing) + 3 * blur_mm) ** 2
-    if isinstance(thing, Directed):
-        own_mm, half_mm = thing.own_from_phantom(points_mm[near]), np.array([thing.length_mm, thing.width_mm]) / 2
-        share[near] = (ndtr((own_mm + half_mm) / blur_mm) - ndtr((own_mm - half_mm) / blur_mm)).prod(axis=-1)
-    else:
-        share[near] = ndtr((thing.diameter_mm / 2 - np.hypot(x_mm[near], y_mm[near])) / blur_mm)
+    near = _near(thing, points_mm, blur_mm)
+    share[near] = _cover(thing, points_mm[near], blur_mm)
     return share
 
 
@@ -79,15 +74,28 @@ def render(module: Module, points_mm: Floats, blur_mm: float) -> Floats:
     """The landmarks' contrast in HU at phantom-frame points (..., 2)."""
     image_hu = np.zeros(points_mm.shape[:-1])
     for thing in landmarks(module):
-        share = cover(thing, points_mm, blur_mm)
+        near = _near(thing, points_mm, blur_mm)
+        share = _cover(thing, points_mm[near], blur_mm)
         if isinstance(thing, Bars):
-            inside = share > 0
-            phase = (
-                (thing.own_from_phantom(points_mm[inside])[:, 0] / thing.period_mm + (thing.count - 1) / 2) * 2 * np.pi
-            )
-            share[inside] *= 0.5 + 0.6 * np.exp(-2 * (np.pi * blur_mm / thing.period_mm) ** 2) * np.cos(phase)
-        image_hu += share * contrast_hu(module, thing)
+            periods = thing.own_from_phantom(points_mm[near])[:, 0] / thing.period_mm + (thing.count - 1) / 2
+            share *= 0.5 + 0.6 * np.exp(-2 * (np.pi * blur_mm / thing.period_mm) ** 2) * np.cos(2 * np.pi * periods)
+        image_hu[near] += share * contrast_hu(module, thing)
     return image_hu
+
+
+def _near(thing: Block | Insert | Pin | Bars | Ramp, points_mm: Floats, blur_mm: float) -> tuple[Ints, ...]:
+    (x_mm, y_mm), reach_mm = thing.xy_mm, _reach_mm(thing) + 3 * blur_mm
+    return np.nonzero((np.abs(points_mm[..., 0] - x_mm) < reach_mm) & (np.abs(points_mm[..., 1] - y_mm) < reach_mm))
+
+
+def _cover(thing: Block | Insert | Pin | Bars | Ramp, points_mm: Floats, blur_mm: float) -> Floats:
+    share: Floats
+    if isinstance(thing, Directed):
+        own_mm, half_mm = thing.own_from_phantom(points_mm), np.array([thing.length_mm, thing.width_mm]) / 2
+        share = (ndtr((own_mm + half_mm) / blur_mm) - ndtr((own_mm - half_mm) / blur_mm)).prod(axis=-1)
+    else:
+        share = ndtr((thing.diameter_mm / 2 - np.hypot(*(points_mm - thing.xy_mm).T)) / blur_mm)
+    return share
 
 
 def compressed(contrast_hu: Floats) -> Floats:
