@@ -32,7 +32,7 @@ def pick(label: str, parameter: str) -> list[int]:
     def follow() -> None:
         st.query_params[parameter] = ",".join(map(str, st.session_state[key]))
 
-    return st.multiselect(label, list(labels), format_func=labels.__getitem__, key=key, on_change=follow)
+    return st.multiselect(label, list(labels), format_func=labels.__getitem__, key=key, on_change=follow, wrap=True)
 
 
 widgets.title(
@@ -50,11 +50,7 @@ labels = {
     for each in list_sessions(site, scanner=scanner, limit=OFFERED_SESSIONS)
     if each.phantom
 }
-left, right = st.columns(2)
-with left:
-    before = pick("Before: one session for each dose", "before")
-with right:
-    after = pick("After", "after")
+before, after = pick("Before: one session for each dose", "before"), pick("After", "after")
 
 if not (before and after):
     plan = plan_study(margin_percent=margin)

@@ -73,10 +73,11 @@ def measure_nps_3d(scene: Scene, found: Findings) -> Findings:
 def _squares(section: Section) -> list[tuple[slice, slice]]:
     """Half-overlapping squares of clear background, the nearest to the phantom's centre first.
 
-    They are TG-233's 64 pixels, but kept between 28 and 50 mm, so that the lowest frequency hardly moves with the zoom.
+    They are TG-233's 64 pixels, but kept between 28 and 40 mm: the lowest frequency then hardly moves with the zoom,
+    and they fit between rods.
     """
     grid, clear = section.grid, clear_of_rods(section)
-    half = 4 * round(np.clip(64, 28 / grid.dx_mm, 50 / grid.dx_mm) / 8)
+    half = max(4 * round(np.clip(64, 28 / grid.dx_mm, 40 / grid.dx_mm) / 8), 8)
     centre = grid.index_from_image(np.array([section.pose.x_mm, section.pose.y_mm])).round().astype(int)
     steps = sorted(np.ndindex(11, 11), key=lambda step: (step[0] - 5) ** 2 + (step[1] - 5) ** 2)
     corners = centre + half * (np.array(steps) - 6)

@@ -15,10 +15,11 @@ _BEFORE, _AFTER = ("Before", SERIES[0]), ("After", SERIES[1])
 def acceptance_plots(comparison: Comparison) -> Iterator[Plot]:
     """Those that the comparison has data for."""
     plots = (
-        _against_dose(comparison),
+        _against_dose(comparison, "dprime", "pooled", "d′ against dose", "Geometric mean d′"),
         _bland_altman(comparison),
         _against_contrast(comparison, "signal_gain", "Signal kept, by contrast and dose", "Measured / nominal signal"),
         _against_contrast(comparison, "ttf50", "TTF50 by contrast and dose", "TTF50 (1/mm)"),
+        _against_dose(comparison, "ttf50", "rod-fit", "TTF50 of the rods against dose", "TTF50 (1/mm)"),
         _curves(comparison, "nps", "Noise texture"),
         _curves(comparison, "ttf", "TTF"),
     )
@@ -30,25 +31,25 @@ def _sides(comparison: Comparison) -> Iterator[tuple[str, str, Sequence[Arm]]]:
     yield *_AFTER, comparison.after
 
 
-def _against_dose(comparison: Comparison) -> Plot | None:
-    targets = [rod.target for rod in comparison.rods]
-    if not targets or len(comparison.before) + len(comparison.after) == 2:
+def _against_dose(comparison: Comparison, metric: str, method: str, title: str, y_label: str) -> Plot | None:
+    """The geometric mean over the targets that every arm has."""
+    arms = (*comparison.before, *comparison.after)
+    values = {arm: {m.target: m.value for m in _rows(arm, metric) if m.method == method} for arm in arms}
+    judged = ["all", *(rod.target for rod in comparison.rods)]
+    targets = [target for target in judged if all(target in values[arm] for arm in arms)]
+    if not targets or len(arms) == 2:
         return None
     layers: list[Layer] = []
-    for label, colour, arms in _sides(comparison):
-        doses = [arm.dose for arm in arms]
-        dprimes = [
-            [m.value for m in _rows(arm, "dprime") if m.method == "pooled" and m.target in targets] for arm in arms
-        ]
-        means = np.maximum(dprimes, 0).prod(axis=1) ** (1 / len(targets))
-        layers += [kind(x=doses, y=means, label=label, colour=colour) for kind in (Line, Points)]
-    return Plot(
-        title="d′ against dose", x_label=f"Dose ({comparison.dose_unit})", y_label="Geometric mean d′", layers=layers
-    )
+    for label, colour, side in _sides(comparison):
+        means = np.maximum([[values[arm][t] for t in targets] for arm in side], 0).prod(axis=1) ** (1 / len(targets))
+        layers += [kind(x=[arm.dose for arm in side], y=means, label=label, colour=colour) for kind in (Line, Points)]
+    return Plot(title=title, x_label=f"Dose ({comparison.dose_unit})", y_label=y_label, layers=layers)
 
 
 def _against_contrast(comparison: Comparison, metric: str, title: str, y_label: str) -> Plot | None:
     """One line for each side and dose; all but the highest dose are dashed."""
+    if len(_rows(comparison.before[-1], metric)) < 2:
+        return None
     layers: list[Layer] = []
     for label, colour, arms in _sides(comparison):
         for arm in arms:
@@ -64,7 +65,7 @@ def _against_contrast(comparison: Comparison, metric: str, title: str, y_label: 
                 layers.append(Points(x=x, y=y, low=low, high=high, label=name, colour=colour))
             elif placed:
                 layers.append(Points(x=x, y=y, label=name, colour=colour, marker="ring"))
-    return Plot(title=title, x_label="Nominal contrast (HU)", y_label=y_label, layers=layers) if layers else None
+    return Plot(title=title, x_label="Nominal contrast (HU)", y_label=y_label, layers=layers)
 
 
 def _bland_altman(comparison: Comparison) -> Plot | None:

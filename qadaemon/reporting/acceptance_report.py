@@ -9,7 +9,7 @@ from qadaemon.model.comparison import Arm, Bounded, Comparison, Difference, Outc
 from qadaemon.monitoring.wording import trend_name
 from qadaemon.reporting import words
 from qadaemon.reporting.acceptance_plots import acceptance_plots
-from qadaemon.reporting.blocks import Badge, Banner, Block, Figures, Heading, Report, Signature, Table, Text
+from qadaemon.reporting.blocks import Badge, Banner, Block, Cell, Figures, Heading, Report, Signature, Table, Text
 from qadaemon.reporting.records import Record, iso
 
 OUTCOMES: dict[Outcome, Badge] = {
@@ -23,7 +23,7 @@ _BASIS = {
     "interpolated": "Interpolated between AFTER's doses.",
     "extrapolated": "Extrapolated beyond AFTER's doses by the square-root law; scan at that dose to confirm it.",
 }
-_BESIDE = ("noise_sd", "nps_fav", "ct_number", "uniformity", "ttf50", "eauc")
+_BESIDE = ("noise_sd", "nps_fav", "ct_number", "uniformity", "ttf50")
 _METHOD = (
     "Each side's d′ is that of the channelised Hotelling observer with ten difference-of-Gaussian channels (method "
     "pooled), with the signal and the noise measured in that side's own images. The verdict rests on the geometric "
@@ -62,16 +62,15 @@ def summary_blocks(comparison: Comparison) -> Iterator[Block]:
     design = f"Margin {comparison.margin_percent:g}% of d′; {pairing}."
     yield Banner(badge.tone, badge.text, [comparison.reason, *_saving(comparison), design, *comparison.notes])
     if comparison.rods:
-        rows = [
+        rows: list[tuple[Cell, ...]] = [
             (
-                rod.target.replace("_", " "),
+                Badge("bad", f"{rod.target}, worse alone") if rod.worse else rod.target,
                 f"{rod.ratio.value:.1%}",
                 f"{rod.ratio.low:.1%} to {rod.ratio.high:.1%}",
-                OUTCOMES["worse"] if rod.worse else "",
             )
             for rod in comparison.rods
         ]
-        yield Table(("Rod", "d′ ratio", "One-sided 95% bounds", "Alone"), rows, numeric=(1, 2))
+        yield Table(("Rod", "d′ ratio", "One-sided 95% bounds"), rows, numeric=(1, 2))
     before, after = comparison.judged[-1]
     yield Heading(f"At {_dose(comparison, before)}" + (f" and {_dose(comparison, after)}" * _differ(comparison)))
     shown = [d for d in comparison.differences if d.dose_before == before.dose and _is_shown(d, bool(comparison.rods))]
@@ -123,7 +122,9 @@ def _dose(comparison: Comparison, arm: Arm) -> str:
 def _is_shown(difference: Difference, with_rods: bool) -> bool:
     if difference.metric == "dprime":
         return difference.method == ("pooled" if with_rods else "npw")
-    return difference.metric in _BESIDE or (difference.metric, difference.method) == ("auc", "hl-cho")
+    if difference.metric in ("auc", "eauc"):
+        return difference.method in ("hl-cho", "hl-cslo") or (difference.target, difference.method) == ("all", "pooled")
+    return difference.metric in _BESIDE
 
 
 def _row(each: Difference) -> tuple[str, ...]:

@@ -97,11 +97,13 @@ def test_a_denoiser_that_fades_rods_is_worse(kept, lost):
 
 
 def test_too_little_evidence_is_no_pass_and_says_how_many_more_scans():
-    comparison = compared(session(WHOLE + noise(2)[:2]), before=[session(WHOLE + noise(1)[:2])], margin=2)
+    # Mirrored in z, the same slices make scans that are not paired yet differ in d′ by a known 3%.
+    comparison = compared(session(WHOLE + noise(1)[:2, ::-1] / 0.97), before=[session(WHOLE + noise(1)[:2])])
 
     assert (comparison.verdict, comparison.paired) == ("inconclusive", False)
-    assert "scans" in comparison.reason
-    assert comparison.more_scans is None or comparison.more_scans > 2
+    assert f"About {comparison.more_scans} more scans" in comparison.reason
+    needed = plan_study(margin_percent=100 * (1 - 0.9 / 0.97), auc=0.93).unpaired
+    assert comparison.more_scans + 2 == pytest.approx(needed, rel=0.5)
 
 
 def test_several_doses_are_interpolated_and_extrapolation_is_named():
