@@ -28,9 +28,11 @@ def paper_findings(scene: Scene, observation: Observation) -> Findings:
         return missing("auc", f"hl-cho, hl-cslo, cho and cslo: {error}")
     if observation.no_reference:
         found += missing("auc", f"hl-cho and hl-cslo: {observation.no_reference}")
+    # Among the rods' own ROIs, more than one partner would crowd the picture.
+    shown = 1 if pairs[0].module == observation.samples.survey.section.module.name else HEADLINE_RODS
     rois = tuple(
         (each.module, Roi(label="no rod", shape="square", x=float(x), y=float(y), size=ROI_MM))
-        for each in pairs[:HEADLINE_RODS]
+        for each in pairs[:shown]
         for x, y in each.partners_mm[:1]
     )
     return found + Findings(rois=rois)
