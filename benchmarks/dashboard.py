@@ -4,25 +4,44 @@ import argparse
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from statistics import median
 from timeit import repeat, timeit
 from urllib.parse import urlencode
 
+import numpy as np
 import psutil
 
 from benchmarks import histories
 from benchmarks.table import print_table
-from qadaemon.service import fleet, results, scheduler
+from qadaemon.analysis.session import analyze_session
+from qadaemon.model.results import SessionResult
+from qadaemon.service import fleet, scheduler
+from qadaemon.service.recording import record_results
 from qadaemon.service.site import Site, open_site
+from qadaemon.settings.phantoms import load_phantoms
+from qadaemon.simulation.scan import simulate_session
+from qadaemon.simulation.setup import Imaging
 from tests.ui.clients import Client, draw
 from tests.ui.sites import serving
+
+
+@cache
+def _catphan() -> SessionResult:
+    """The histories hold numbers alone. A session's page and PDF need pictures and curves too."""
+    phantoms, z_mm = load_phantoms(), np.arange(-180.0, 15, 2.5)
+    imaging = Imaging(thickness_mm=2.5)
+    session = simulate_session(phantoms["catphan-600"], imaging, z_mm=z_mm, rng=np.random.default_rng(0))
+    [result] = analyze_session(session, phantoms)
+    assert result.phantom
+    return result
 
 
 def works(site: Site, client: Client) -> dict[str, Callable[[], object]]:
     """Each lasts from the request until the server has sent everything. The browser's drawing is not in it."""
     scanner = fleet.scanners(site)[0]
-    [last] = results.list_sessions(site, scanner=scanner, limit=1)
+    with site.write() as db:
+        [session_id] = record_results(site, db, 1, [_catphan()], notify=False, now=datetime.now(UTC))
     month = f"{datetime.now(UTC).replace(day=1) - timedelta(days=1):%Y-%m}"
 
     def page(path: str, expected: str, **query: object) -> None:
@@ -36,13 +55,13 @@ def works(site: Site, client: Client) -> dict[str, Callable[[], object]]:
         "Fleet page": partial(page, "", "worst first"),
         "Trend page, 3 months": partial(page, "scanner", "Click a point", name=scanner),
         "Trend page, whole history": partial(page, "scanner", "Click a point", name=scanner, days="all"),
-        "Session page": partial(page, "session", "Review", id=last.id),
+        "Session page, whole Catphan": partial(page, "session", "Review", id=session_id),
         "Monthly log page": partial(page, "log", "Sign off", name=scanner, month=month),
         "API: scanners": partial(get, "/api/scanners"),
         "API: newest 100 sessions": partial(get, "/api/sessions"),
         "API: one trend, whole history": partial(get, "/api/trends", scanner=scanner, metric="noise_sd"),
         "API: all alerts": partial(get, "/api/alerts"),
-        "Session PDF": partial(get, "/records/session.pdf", id=last.id),
+        "Session PDF, whole Catphan": partial(get, "/records/session.pdf", id=session_id),
         "Monthly log PDF": partial(get, "/records/monthly.pdf", scanner=scanner, month=month),
     }
 

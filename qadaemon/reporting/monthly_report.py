@@ -157,7 +157,7 @@ def _limits_blocks(sessions: Sequence[StoredSession], zone: tzinfo) -> Iterator[
     for key, checks in history.items():
         runs = groupby(checks, lambda entry: words.limits_text(entry[1].limits, entry[1].measurement.unit) or "None")
         changes = [(text, next(run)[0]) for text, run in runs]
-        lines = [f"From {at:%d %b}: {text}" if changes[1:] else text for text, at in changes]
+        lines = [(f"From {at:%d %b}: " if changes[1:] else "") + text.replace("\n", " ") for text, at in changes]
         if len(lines) > _MOST_LIMIT_CHANGES:
             lines[1:-1] = [f"{len(lines) - 2} changes between, as each session's report shows"]
         sources = {cited.setdefault(check.limits.source, len(cited) + 1) for _, check in checks if check.limits}

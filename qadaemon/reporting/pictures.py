@@ -46,17 +46,19 @@ def _outline(roi: Roi, scale: float) -> str:
     x, y, half = roi.x * scale, roi.y * scale, roi.size * scale / 2
     return (
         f'<rect x="{x - half:.1f}" y="{y - half:.1f}" width="{2 * half:.1f}" height="{2 * half:.1f}" '
-        f'rx="{half if roi.shape == "circle" else 0:.1f}" fill="none" stroke="{_COLOURS[roi.shape]}" stroke-width="1.2"/>'
+        f'rx="{half if roi.shape == "circle" else 0:.1f}" fill="none" stroke="{_COLOURS[roi.shape]}" '
+        'stroke-width="1.2"/>'
     )
 
 
 def _labels(rois: Sequence[Roi], scale: float, height: float) -> Iterator[str]:
-    """Each label goes above its ROI, else below it. One that would cover another is left out."""
+    """Each label goes at its ROI's top, else at its foot. One that would cover another is left out."""
     taken: list[tuple[float, float, float]] = []
     for roi in (each for each in rois if each.label):
         label = roi.label.replace("_", " ")
-        half = 0.3 * _FONT * len(label) + 2
-        x, reach = min(max(roi.x * scale, half - _WIDTH / 2), _WIDTH / 2 - half), roi.size * scale / 2 + 0.75 * _FONT
+        half = 0.33 * _FONT * len(label) + 2
+        x, radius = min(max(roi.x * scale, half - _WIDTH / 2), _WIDTH / 2 - half), roi.size * scale / 2
+        reach = radius + _FONT * (-0.75 if roi.shape == "square" and radius > half else 0.75)
         for y in (roi.y * scale - reach, roi.y * scale + reach):
             clear = all(abs(x - x2) > half + half2 or abs(y - y2) > 1.2 * _FONT for x2, y2, half2 in taken)
             if clear and abs(y) < (height - _FONT) / 2:

@@ -24,7 +24,7 @@ def plotly_figure(plot: Plot) -> dict[str, Any]:
     axis = {"gridcolor": "#eef1f4", "linecolor": RULE, "showline": True, "zeroline": False, "automargin": True}
     layout = {
         "template": {},
-        "height": 290,
+        "height": 310,
         "margin": {"l": 56, "r": 12, "t": 8, "b": 8},
         "font": {"family": "Source Sans, sans-serif", "size": 13, "color": TEXT},
         "paper_bgcolor": "white",

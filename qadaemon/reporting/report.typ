@@ -16,10 +16,21 @@
   if item.caption != "" { quiet(item.caption) }
 })
 
+// Left to themselves, long cells in the other columns would squeeze the wide one to nothing.
+#let widths-of(part) = if part.wide == none { (1fr,) * part.header.len() } else {
+  let natural(index) = {
+    let cells = part.rows.map(row => row.at(index)).dedup().map(cell) + (strong(part.header.at(index)),)
+    calc.min(40mm, calc.max(..cells.map(each => measure(each).width)) + 3.4mm)
+  }
+  let widths = range(part.header.len()).map(index => if index == part.wide { 0mm } else { natural(index) })
+  let scale = calc.min(1, 145mm / (widths.sum() + 1mm))
+  widths.enumerate().map(((index, width)) => if index == part.wide { 1fr } else { width * scale })
+}
+
 #let table-of(part) = {
   set text(size: if part.wide == none { 6.8pt } else { 7.5pt })
-  table(
-    columns: range(part.header.len()).map(index => if part.wide in (index, none) { 1fr } else { auto }),
+  context table(
+    columns: widths-of(part),
     align: (x, y) => if x in part.numeric { right } else { left },
     stroke: (x, y) => (bottom: rule),
     fill: (x, y) => if y == 0 { paper("muted") },

@@ -63,13 +63,13 @@ def interval(measurement: Measurement) -> str:
 def limits_text(limits: Limits | None, unit: str) -> str:
     """The range outside which a value fails, then in brackets the one outside which it warns.
 
-    >>> limits_text(Limits(fail_low=-5, fail_high=5, warn_high=3.5), "HU")
-    '−5 to 5 (≤ 3.5)'
+    >>> limits_text(Limits(fail_low=-5, fail_high=5, warn_high=3.5), "HU").splitlines()
+    ['−5 to 5', '(≤ 3.5)']
     """
     if limits is None:
         return ""
     fail, warn = _range(limits.fail_low, limits.fail_high, unit), _range(limits.warn_low, limits.warn_high, unit)
-    return f"{fail} ({warn})".strip() if warn and warn != fail else fail
+    return f"{fail}\n({warn})".strip() if warn and warn != fail else fail
 
 
 def _range(low: float | None, high: float | None, unit: str) -> str:

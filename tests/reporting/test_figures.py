@@ -64,6 +64,16 @@ def test_markup_stays_text_in_a_pdf_and_every_page_says_simulated():
     assert all("Simulateddata" in page for page in pages)
 
 
+def test_a_long_comment_is_printed_whole_beside_long_names():
+    comment = " ".join(f"w{number}" for number in range(400))
+    table = Table(["a", "b", "c", "d"], [[*["a long name " * 6] * 3, comment]], wide=3)
+
+    pages = PdfReader(io.BytesIO(render_pdf(Report(title="Title", blocks=[table])))).pages
+
+    assert len(pages) == 1
+    assert comment in " ".join(pages[0].extract_text().split())
+
+
 def test_markup_stays_text_in_plotly():
     assert "<a" not in str(plotly_figure(plot(MARKUP)))
 
