@@ -161,9 +161,9 @@ class _Handlers:
             association.kill()
             return
         # Only what it asks for: negotiating every class costs a console 40 ms an association.
-        asked = {context.abstract_syntax for context in association.requestor.requested_contexts}
+        asked = {str(context.abstract_syntax) for context in association.requestor.requested_contexts}
         association.acceptor.supported_contexts = [
-            build_context(sop_class, list(limits.SYNTAXES) if sop_class in limits.CT_CLASSES else _ANY_SYNTAX)
+            build_context(sop_class, [*(limits.SYNTAXES if sop_class in limits.CT_CLASSES else _ANY_SYNTAX)])
             for sop_class in asked & ACCEPTED_CLASSES
         ]
 
