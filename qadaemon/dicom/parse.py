@@ -16,11 +16,12 @@ from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import data_element_generator, read_sequence
 
 from qadaemon.dicom import limits
-from qadaemon.errors import InputError, QAError
+from qadaemon.errors import InputError
 
 Elements: TypeAlias = dict[int, RawDataElement | DataElement]
 
 SNIFF_BYTES = 132
+_ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")
 _MEDIA_CLASS, _TRANSFER_SYNTAX, SOP_CLASS = 0x00020002, 0x00020010, 0x00080016
 
 # pydicom's warnings quote the values that they object to.
@@ -43,10 +44,12 @@ class _Budgeted(io.BytesIO):
         self.reads = reads
 
     def read(self, size: int | None = -1, /) -> bytes:
-        self.reads -= 1
+        data = super().read(size)
+        # An item costs the parser ten times what an element does.
+        self.reads -= 10 if data[:4] in _ITEM_TAGS else 1
         if self.reads < 0:
             raise InputError("The header has far more elements than any CT image.")
-        return super().read(size)
+        return data
 
 
 def require_dicom(head: bytes) -> None:
@@ -135,7 +138,7 @@ def _inflated(data: bytes) -> bytes:
 def _damage_explained() -> Iterator[None]:
     try:
         yield
-    except QAError:
-        raise
-    except (OSError, EOFError, ValueError, TypeError, LookupError, RuntimeError, struct.error, zlib.error):
+    except (OSError, EOFError, ValueError, TypeError, LookupError, RuntimeError, struct.error, zlib.error) as error:
+        if isinstance(error.__context__, InputError):
+            raise error.__context__ from None
         raise InputError("The DICOM data are damaged or cut short.") from None

@@ -53,6 +53,8 @@ def decode(frame: bytes, tags: Tags, syntax: uid.UID) -> Ints:
     try:
         stored, _ = get_decoder(syntax).as_array(
             encapsulate([frame]) if syntax.is_encapsulated else frame,
+            # GDCM aborts the process on some damaged JPEG 2000 headers.
+            decoding_plugin="pillow" if syntax in uid.JPEG2000TransferSyntaxes else "",
             rows=rows,
             columns=columns,
             number_of_frames=1,
@@ -65,7 +67,16 @@ def decode(frame: bytes, tags: Tags, syntax: uid.UID) -> Ints:
         )
     except (RuntimeError, ValueError) as error:
         raise InputError(f"Its pixel data ({syntax.name}) cannot be decoded. Send it uncompressed.") from error
+    if syntax in uid.JPEGTransferSyntaxes and _ends_in_filler(stored):
+        raise InputError(_CUT_SHORT)
     return stored
+
+
+def _ends_in_filler(stored: Ints) -> bool:
+    """When JPEG data run out early, the decoder fills the last rows with the middle of the range and carries on."""
+    value = abs(int(stored[-1, 0]))
+    is_middle = value >= 128 and value.bit_count() == 1
+    return is_middle and bool((stored[-1] == stored[-1, 0]).all() and stored[0, 0] != stored[-1, 0])
 
 
 def _compressed_frames(data: bytes, shape: tuple[int, int], syntax: uid.UID, count: int) -> Iterator[bytes]:

@@ -31,7 +31,7 @@ def both_ways(folder, *, reference=None):
         with receiver(site) as port:
             if reference:
                 send(port, files_in(reference), called="QADAEMON_REF")
-            send(port, files_in(folder))
+            assert set(send(port, files_in(folder))) == {0}
         assert_same([result for result in stored_results(site) if result.role == "routine"], direct)
     return direct
 
@@ -67,21 +67,22 @@ def receiver(site):
         pytest.fail("The queue never emptied.")
 
 
-def send(port, paths, *, called="QADAEMON", calling="CONSOLE", tls=None):
-    """Send files on one association, each in its own transfer syntax. Returns the statuses."""
+def associate(port, paths, *, called="QADAEMON", calling="CONSOLE", tls=None):
+    """Ask for an association that can carry these files, each in its own transfer syntax."""
     entity = AE(calling)
-    metas = [pydicom.filereader.read_file_meta_info(path) for path in paths]
+    metas = map(pydicom.filereader.read_file_meta_info, paths)
     for sop_class, syntax in {(meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) for meta in metas}:
         entity.add_requested_context(sop_class, syntax)
-    association = entity.associate("127.0.0.1", port, ae_title=called, tls_args=tls and (tls, "localhost"))
-    assert association.is_established
-    accepted = {(context.abstract_syntax, context.transfer_syntax[0]) for context in association.accepted_contexts}
+    return entity.associate("127.0.0.1", port, ae_title=called, tls_args=tls and (tls, "localhost"))
+
+
+def send(port, paths, **options):
+    """Send files on one association. Returns their statuses, or None if it is refused."""
+    association = associate(port, paths, **options)
+    if not association.is_established:
+        return None
     try:
-        return [
-            association.send_c_store(path).get("Status")
-            for path, meta in zip(paths, metas, strict=True)
-            if (meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) in accepted
-        ]
+        return [association.send_c_store(path).get("Status") for path in paths]
     finally:
         association.release()
 

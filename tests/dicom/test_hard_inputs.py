@@ -3,11 +3,13 @@
 import random
 import zipfile
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 from types import SimpleNamespace
 
 import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 from pydicom import Dataset, uid
 
 from qadaemon.service.alerting import list_alerts
@@ -28,7 +30,7 @@ def clean(request, tmp_path_factory):
     else:
         with zipfile.ZipFile(request.getfixturevalue("outside_data") / "ge-qa.zip") as archive:
             names = [name for name in sorted(archive.namelist()) if "GE/serie3/" in name and name[-1] != "/"]
-            images = [pydicom.dcmread(archive.open(name)) for name in names[:2]]
+            images = [pydicom.dcmread(BytesIO(archive.read(name))) for name in names[:2]]
         images = changed(images, SeriesInstanceUID=lambda _: uid.generate_uid(), StationName="CT1")
     folder = tmp_path_factory.mktemp("clean")
     save(images, folder)
@@ -151,10 +153,6 @@ def test_lossless_encodings_give_the_same_result(clean, command, tmp_path):
 
 
 def jpeg_2000(image):
-    from io import BytesIO
-
-    from PIL import Image
-
     # Pillow writes only unsigned samples.
     (image,) = restored([image], signed=False, intercept=-4096, padding=lambda _: 0)
     Image.fromarray(image.pixel_array).save(stream := BytesIO(), "JPEG2000", no_jp2=True, comment="A comment")
