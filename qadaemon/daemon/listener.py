@@ -56,12 +56,12 @@ def listening(reception: Reception, settings: ListenerSettings) -> Iterator[Endp
         server = entity.make_server(
             (settings.host, settings.port),
             evt_handlers=[
-                (evt.EVT_CONN_OPEN, handlers.opened),
                 (evt.EVT_REQUESTED, handlers.requested),
                 (evt.EVT_C_STORE, handlers.store),
             ],
             server_class=wire.Server,
             tls=tls,
+            timeout_s=settings.timeout_s,
             is_listed=handlers.is_listed,
             on_refusal=handlers.note_refusal,
         )
@@ -104,10 +104,6 @@ def tls_context(settings: ListenerSettings, data: Path) -> ssl.SSLContext | None
 class _Handlers:
     def __init__(self, reception: Reception, settings: ListenerSettings) -> None:
         self._reception, self._settings = reception, settings
-        self._unanswered: dict[Association, int] = {}
-
-    def opened(self, event: evt.Event) -> None:
-        wire.Reader(event.assoc, self._settings.timeout_s, self._unanswered)
 
     def is_listed(self, address: str) -> bool:
         return not self._settings.senders or any(sender.is_at(address) for sender in self._settings.senders)

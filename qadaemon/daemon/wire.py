@@ -3,6 +3,7 @@
 import socket
 import ssl
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,13 +37,17 @@ class Server(ThreadedAssociationServer):
         self,
         *args: Any,
         tls: ssl.SSLContext | None,
+        timeout_s: float,
         is_listed: Callable[[str], bool],
         on_refusal: Callable[[str, str], None],
         **kwargs: Any,
     ) -> None:
-        self._tls, self._is_listed, self._on_refusal = tls, is_listed, on_refusal
+        self._tls, self._timeout_s, self._is_listed, self._on_refusal = tls, timeout_s, is_listed, on_refusal
         self._connections: dict[socket.socket, bool] = {}
+        self._unanswered: dict[Association, int] = {}
+        self._this_thread = threading.local()
         super().__init__(*args, **kwargs)
+        self.bind(evt.EVT_CONN_OPEN, self._opened)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         """Strangers get a few connections, enough to learn their titles, and cannot crowd out the consoles."""
@@ -67,15 +72,18 @@ class Server(ThreadedAssociationServer):
                 if self._tls:
                     request = self._tls.wrap_socket(request, server_side=True)
                     self._connections[request] = self._is_listed(client_address[0])
-                super().process_request_thread(request, client_address)
-                return
-            if greeting in (_TLS_HANDSHAKE, _ASSOCIATE_REQUEST):
+                self.finish_request(request, client_address)
+                self._this_thread.association.join()
+                self._unanswered.pop(self._this_thread.association, None)
+            elif greeting in (_TLS_HANDSHAKE, _ASSOCIATE_REQUEST):
                 problem = "It must use TLS." if self._tls else "It uses TLS, and the listener has no certificate."
         except ssl.SSLError as error:
             problem = f"The TLS handshake failed ({error.reason})."
         except OSError:
             pass
-        self.shutdown_request(request)
+        finally:
+            # pynetdicom leaves a socket open when its caller has reset it.
+            self.shutdown_request(request)
         if problem:
             self._on_refusal(client_address[0], problem)
 
@@ -90,8 +98,12 @@ class Server(ThreadedAssociationServer):
         for association in associations:
             association.join(GREETING_S + 1)
 
+    def _opened(self, event: evt.Event) -> None:
+        self._this_thread.association = event.assoc
+        _Reader(event.assoc, self._timeout_s, self._unanswered)
 
-class Reader:
+
+class _Reader:
     """Replaces an association's own reading, which has no limit on length and no deadline."""
 
     def __init__(self, association: Association, timeout_s: float, unanswered: dict[Association, int]) -> None:
@@ -102,7 +114,6 @@ class Reader:
         self._socket = transport.socket
         transport.recv = self.receive  # type: ignore[method-assign]
         association.bind(evt.EVT_DATA_SENT, self._answered)
-        association.bind(evt.EVT_CONN_CLOSE, lambda _: unanswered.pop(association, None))
 
     def receive(self, nr_bytes: int) -> bytearray:
         """Read this many bytes. pynetdicom drops the connection on an OSError."""

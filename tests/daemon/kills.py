@@ -68,7 +68,12 @@ def _strike(site, daemon, pager, unanswered, phase, rng):
     """Send, and kill at a random moment of a phase. Returns the phase, or "idle" if it did not come."""
     pager.on_request = lambda: True
     if phase == "receiving":
-        _send(daemon.port, unanswered, rng.randrange(len(unanswered)), threading.Timer(rng.uniform(0, 0.01), daemon.process.kill))
+        _send(
+            daemon.port,
+            unanswered,
+            rng.randrange(len(unanswered)),
+            threading.Timer(rng.uniform(0, 0.01), daemon.process.kill),
+        )
         return phase
     _send(daemon.port, unanswered)
     if phase == "notifying":
@@ -79,7 +84,9 @@ def _strike(site, daemon, pager, unanswered, phase, rng):
         return "idle"
     if phase == "committing":
         lock = FileLock(f"{site.database}.write-lock")
-        return phase if wait_for(lambda: _is_held(lock), 30, 0.0005) and not time.sleep(rng.uniform(0, 0.004)) else "idle"
+        return (
+            phase if wait_for(lambda: _is_held(lock), 30, 0.0005) and not time.sleep(rng.uniform(0, 0.004)) else "idle"
+        )
     time.sleep(rng.uniform(0, 0.3))
     return phase if daemon_status(site).waiting else "idle"
 

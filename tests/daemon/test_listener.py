@@ -116,8 +116,6 @@ def test_a_misspelt_reference_title_is_not_taken_for_routine(site, paths):
         assert send(port, paths, called="QADAEMON-REF") is None
 
 
-# pynetdicom's requestor leaves its socket to the collector when the other side hangs up.
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
 def test_tls_needs_a_signed_certificate_and_a_silent_caller_blocks_nobody(site_with, paths, tmp_path):
     authority = trustme.CA()
     site = site_with('[listener]\ncertificate = "qa.pem"\nprivate_key = "qa.pem"\nsender_authority = "ca.pem"')
@@ -149,7 +147,6 @@ def test_bare_stalled_and_oversized_callers_are_dropped_and_lock_nobody_out(site
         assert all(map(is_closed, callers))
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
 @pytest.mark.parametrize("length", [5000, wire.MAX_PDU_BYTES + 1], ids=["stalled", "oversized"])
 def test_an_association_that_breaks_off_inside_a_pdu_is_dropped(site_with, paths, length):
     with receiver(site_with(f"[listener]\ntimeout_s = {1 if length == 5000 else 600}")) as port:
@@ -159,7 +156,6 @@ def test_an_association_that_breaks_off_inside_a_pdu_is_dropped(site_with, paths
         assert wait_for(lambda: not association.is_established, 30)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
 def test_an_object_over_the_memory_limit_is_cut_off(site, paths, tmp_path, monkeypatch):
     monkeypatch.setattr(wire, "_MAX_UNANSWERED_BYTES", 11 << 20)
     huge = save(changed(water(scans=1, slices=1), PixelData=bytes(13 << 20)), tmp_path / "in")

@@ -76,7 +76,6 @@ def test_reanalysis_adds_revisions_of_the_chosen_sessions(site, tmp_path):
     assert sorted(len(revisions(site, each.id)) for each in list_sessions(site)) == [1, 1, 2]
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_dask_cluster_gives_the_same_results(site_with, tmp_path):
     distributed = pytest.importorskip("distributed")
     paths = save([*water(), *water(day=1)], tmp_path / "in")

@@ -9,7 +9,7 @@ import pydicom
 import pytest
 from msgspec.structs import replace
 from pydicom import uid
-from pynetdicom import AE, _config
+from pynetdicom import AE, _config, evt
 
 from qadaemon.daemon.listener import listening
 from qadaemon.service.analyze import analyze
@@ -73,7 +73,14 @@ def associate(port, paths, *, called="QADAEMON", calling="CONSOLE", tls=None):
     metas = map(pydicom.filereader.read_file_meta_info, paths)
     for sop_class, syntax in {(meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) for meta in metas}:
         entity.add_requested_context(sop_class, syntax)
-    return entity.associate("127.0.0.1", port, ae_title=called, tls_args=tls and (tls, "localhost"))
+
+    def close_when_done(event):
+        # pynetdicom would leave it open if the other side hangs up.
+        connection = event.assoc.dul.socket.socket
+        event.assoc.bind(evt.EVT_CONN_CLOSE, lambda _: connection.close())
+
+    options = {"tls_args": tls and (tls, "localhost"), "evt_handlers": [(evt.EVT_CONN_OPEN, close_when_done)]}
+    return entity.associate("127.0.0.1", port, ae_title=called, **options)
 
 
 def send(port, paths, **options):

@@ -288,7 +288,10 @@ def test_a_modulated_current_is_one_protocol_on_one_trend(tag, tmp_path):
         ({"AcquisitionDate": "2026.03.02", "AcquisitionTime": "07:10:00"}, "2026-03-02 06:10"),
         ({"AcquisitionDateTime": "20260302071000.25-0500"}, "2026-03-02 12:10"),
         ({"AcquisitionTime": "071000", "TimezoneOffsetFromUTC": "+0900"}, "2026-03-01 22:10"),
-        ({"AcquisitionDate": None, "AcquisitionTime": None, "SeriesDate": "20260305", "SeriesTime": "09"}, "2026-03-05 08:00"),
+        (
+            {"AcquisitionDate": None, "AcquisitionTime": None, "SeriesDate": "20260305", "SeriesTime": "09"},
+            "2026-03-05 08:00",
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")

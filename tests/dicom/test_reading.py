@@ -37,7 +37,10 @@ def stored_again(image):
     [
         ([(0x53, "GEHC_CT_ADVAPP_001", 0x40, "SH", "AR50")], {"algorithm": "AR50"}),
         ([(0x43, "GEMS_PARM_01", 0x27, "SH", "1.375:1")], {"pitch": 1.375}),
-        ([(0x1F7, "ELSCINT1", 0x9B, "IS", 4), (0x1F1, "ELSCINT1", 0x4B, "SH", "64x0.625")], {"algorithm": "iDose 4", "collimation_mm": 40}),
+        (
+            [(0x1F7, "ELSCINT1", 0x9B, "IS", 4), (0x1F1, "ELSCINT1", 0x4B, "SH", "64x0.625")],
+            {"algorithm": "iDose 4", "collimation_mm": 40},
+        ),
         ([(0x7005, "TOSHIBA_MEC_CT3", 0x0B, "UN", b"AIDR 3D STD ")], {"algorithm": "AIDR 3D STD"}),
     ],
 )

@@ -25,7 +25,9 @@ LAYOUTS = {
 }
 
 
-def session(name="a", *, scans=3, slices=4, layout="a series a scan", minutes=0, ma=200, scan_s=20, slice_s=0.0, step_mm=5):
+def session(
+    name="a", *, scans=3, slices=4, layout="a series a scan", minutes=0, ma=200, scan_s=20, slice_s=0.0, step_mm=5
+):
     """Headers whose digest names their session, scan and slice."""
     return [
         ImageHeader(
