@@ -16,7 +16,8 @@ from qadaemon.dicom.times import acquisition_text
 from qadaemon.errors import InputError
 
 PIXEL_DATA = 0x7FE00010
-_REFORMATS = {"REFORMATTED", "MPR", "MIP", "MINIP", "MIN IP", "VRT", "SCREEN SAVE", "PROJECTION IMAGE"}
+_REFORMATS = {"REFORMATTED", "MPR", "MIN IP", "SCREEN SAVE", "PROJECTION IMAGE"}
+_RENDERINGS = ("MIP", "MINIP", "VRT")
 _MAX_GANTRY_TILT_DEG = 35
 
 
@@ -64,7 +65,8 @@ def _why_not_axial(tags: Tags) -> str:
     image_type = {value.upper() for value in tags.get("ImageType", ())}
     if "LOCALIZER" in image_type:
         return "Localizer image."
-    if image_type & _REFORMATS:
+    # Siemens marks its ordinary axial series CT_SOM5 MPR, and its projections CT_SOM5 MIP.
+    if image_type & _REFORMATS or any(value.endswith(_RENDERINGS) for value in image_type):
         return "Reformatted or rendered image."
     if len(cosines := tags.get("ImageOrientationPatient", ())) == 6:
         normal_z = cosines[0] * cosines[4] - cosines[1] * cosines[3]

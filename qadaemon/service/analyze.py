@@ -10,6 +10,7 @@ from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
 from qadaemon.model.results import SessionResult, Skipped
 from qadaemon.model.session import Session
+from qadaemon.service.faults import explained
 from qadaemon.service.loading import Paths, SessionReader, load_sessions, path_list
 from qadaemon.service.progress import Progress
 from qadaemon.settings.config import Config, load_config
@@ -50,16 +51,21 @@ def analyze(
     if reference is not None:
         references, problems = prepared_references(SessionReader(reference, settings, "reference"), phantoms, phantom)
     results: list[SessionResult] = []
+    unused = dict.fromkeys(problems)
     for session in reader:
         own = [each for each in references if each.scanner.key == session.scanner.key]
-        found = analyze_session(session, phantoms, references=own, phantom_id=phantom)
-        unserved = _why_unserved(session, references, problems) if reference is not None else ()
-        results += [replace(result, notes=(*result.notes, *unserved)) for result in found]
-        problems += [] if references == [] else [why for why in unserved if why not in problems]
+        notes = _why_unserved(session, references) if references else problems
+        unused |= dict.fromkeys(notes)
+        try:
+            found = analyze_session(session, phantoms, references=own, phantom_id=phantom)
+            results += [replace(result, notes=(*result.notes, *notes)) for result in found]
+        except Exception as error:
+            name = f"{session.scanner.key}, session of {session.acquired_at:%Y-%m-%d %H:%M} UTC"
+            reader.skipped.append(Skipped(source=name, reason=explained(error)))
         # Or it would still be held while the next one is read.
         del session
     source = ", ".join(map(str, path_list(reference or ())))
-    skipped = (*reader.skipped, *(Skipped(source=source, reason=problem) for problem in problems))
+    skipped = (*reader.skipped, *(Skipped(source=source, reason=reason) for reason in unused))
     return Analysis(results=tuple(results), skipped=skipped, config=settings, phantoms=phantoms)
 
 
@@ -96,16 +102,13 @@ def prepared_references(
     return [result.reference for result in reversed(results) if result.reference], problems
 
 
-def _why_unserved(session: Session, references: Sequence[Reference], problems: Sequence[str]) -> tuple[str, ...]:
-    if not references:
-        return tuple(problems)
-    own = [each for each in references if each.scanner.key == session.scanner.key]
-    if not own:
-        cause = f"It is from {references[0].scanner.key}, not {session.scanner.key}"
-    elif differences := min(
-        (each.protocol.without_dose().differences(session.protocol.without_dose()) for each in own), key=len
-    ):
-        cause = f"It has {'; '.join(differences)}"
+def _why_unserved(session: Session, references: Sequence[Reference]) -> list[str]:
+    wanted = session.protocol.without_dose()
+    own = [each.protocol.without_dose() for each in references if each.scanner.key == session.scanner.key]
+    if wanted in own:
+        return []
+    if own:
+        cause = f"It has {'; '.join(min((each.differences(wanted) for each in own), key=len))}"
     else:
-        return ()
-    return (f"The reference was not used. {cause}. Scan one on this scanner, changing only the dose.",)
+        cause = f"It is from {references[0].scanner.key}, not {session.scanner.key}"
+    return [f"The reference was not used. {cause}. Scan one on this scanner, changing only the dose."]

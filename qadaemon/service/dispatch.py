@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
@@ -12,6 +13,7 @@ from typing import Protocol
 from qadaemon.errors import QAError, StorageError
 from qadaemon.model.judgement import Severity
 from qadaemon.service.alerting import clear_system_alert, raise_system_alert
+from qadaemon.service.faults import explained
 from qadaemon.service.jobs import Job, Outcome
 from qadaemon.service.recording import record_results
 from qadaemon.service.references import references_for
@@ -69,12 +71,13 @@ class Dispatcher:
                 del self._tasks[worker]
             else:
                 earlier_bulk |= not task.batch.live
-        if idle := [worker for worker in self._workers if worker not in self._tasks]:
-            queue = self._queue(live, quiet)
-            for worker in idle:
-                if batch := next((batch for batch in queue if self._may_start(batch, worker, queue)), None):
+        idle = [worker for worker in self._workers if worker not in self._tasks]
+        queue = self._queue(live, quiet) if idle else []
+        for worker in idle:
+            if batch := next((batch for batch in queue if self._may_start(batch, worker, queue)), None):
+                with self._setting_aside_on_a_fault(batch):
                     self._start(worker, batch)
-        return bool(self._tasks)
+        return bool(self._tasks or queue)
 
     def _queue(self, live: bool, quiet: bool) -> list[Batch]:
         with self._site.read() as db:
@@ -120,6 +123,8 @@ class Dispatcher:
                 return False
             self._set_aside(task.batch, f"Its analysis took over {self._site.config.workers.timeout_s:g} s.")
             worker.abandon()
+        elif task.future.cancelled():
+            raise QAError("The workers have gone away. The sessions that are left stay in the queue.")
         elif isinstance(error := task.future.exception(), BrokenExecutor):
             worker.abandon()
             if not task.retried:
@@ -128,15 +133,21 @@ class Dispatcher:
                 return False
             self._set_aside(task.batch, "Its analysis crashed the worker twice.")
         elif error:
-            self._set_aside(task.batch, _explained(error))
+            self._set_aside(task.batch, explained(error))
         else:
-            try:
+            with self._setting_aside_on_a_fault(task.batch):
                 self._record(task, task.future.result())
-            except (StorageError, OSError):
-                raise
-            except Exception as fault:
-                self._set_aside(task.batch, _explained(fault))
         return True
+
+    @contextmanager
+    def _setting_aside_on_a_fault(self, batch: Batch) -> Iterator[None]:
+        try:
+            yield
+        except (StorageError, OSError):
+            raise
+        except Exception as fault:
+            self._set_aside(batch, explained(fault))
+            self.wake.set()
 
     def _record(self, task: _Task, outcome: Outcome) -> None:
         site, batch, now = self._site, task.batch, datetime.now(UTC)
@@ -188,10 +199,3 @@ def failure_alert(batch_id: int) -> str:
 def _is_current(started: Batch, now: Batch) -> bool:
     """False if images have come since, or another process has recorded it."""
     return now.wanted == started.wanted and now.done < now.wanted
-
-
-def _explained(error: BaseException) -> str:
-    if isinstance(error, QAError):
-        return str(error)
-    log.error("A fault in the analysis", exc_info=error)
-    return f"qadaemon failed on it ({type(error).__name__}). The log has the details."

@@ -1,6 +1,7 @@
 """Takes images in: first durably as files, then into the index."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -34,7 +35,7 @@ class Reception:
         # Saves reading a file back. After a crash it is empty, and the files are read.
         self._headers: dict[str, ImageHeader] = {}
         self._write_failed = False
-        self._disk_state: str | None = None
+        self._disk_state: tuple[bool, bool] | None = None
 
     def keep(self, image: CleanImage, role: Role, *, live: bool) -> str:
         """Make an image durable and return its ID. Raises StorageError if the disk will not take it."""
@@ -55,19 +56,9 @@ class Reception:
 
     def index(self) -> int:
         """Index and shelve all that is in the lane. Returns how many images were new."""
-        arrivals, new = self._spool.arrivals(self._lane), 0
-        for start in range(0, len(arrivals), _INDEXED_AT_ONCE):
-            chunk = [
-                (each, image) for each in arrivals[start : start + _INDEXED_AT_ONCE] if (image := self._read(each))
-            ]
-            with self.site.write() as db:
-                admitted = [_admit(db, image) for _, image in chunk]
-                current = {stored.file for _, image in chunk if (stored := images.find(db, image.header.id))}
-            for arrival, _ in chunk:
-                self._spool.shelve(arrival)
-            self._spool.delete({file for _, file in admitted if file} - current)
-            new += sum(is_new for is_new, _ in admitted)
-        return new
+        arrivals = self._spool.arrivals(self._lane)
+        starts = range(0, len(arrivals), _INDEXED_AT_ONCE)
+        return sum(self._index(arrivals[start : start + _INDEXED_AT_ONCE]) for start in starts)
 
     def skip(self, sender: str, error: InputError) -> None:
         """Count an object that was not kept. A CT image goes to the inbox as well, with an alert."""
@@ -93,7 +84,7 @@ class Reception:
         """Raise an alert while space is low and another while images are refused. Both clear by themselves."""
         data = self.site.data
         full, low = self._is_full() or self._write_failed, is_disk_low(self.site)
-        if self._disk_state == (state := f"{full}{low}"):
+        if self._disk_state == (full, low):
             return
         for key, holds, severity, message in (
             ("disk-low", low, "warn", f"The disk that holds {data} is filling up. Free some space."),
@@ -103,7 +94,35 @@ class Reception:
                 raise_system_alert(self.site, key, message, severity=severity)
             else:
                 clear_system_alert(self.site, key)
-        self._disk_state = state
+        self._disk_state = full, low
+
+    def _index(self, arrivals: Sequence[Arrival]) -> int:
+        readable = {arrival: image for arrival in arrivals if (image := self._read(arrival))}
+        with self.site.write() as db:
+            earlier = [known for image in readable.values() if (known := images.find(db, image.header.id))]
+            new = sum(_admit(db, image) for image in readable.values())
+            current = {kept.file for image in readable.values() if (kept := images.find(db, image.header.id))}
+        self._spool.delete({known.file for known in earlier} - current)
+        for arrival in readable:
+            if arrival.name in current:
+                self._spool.shelve(arrival)
+            else:
+                arrival.path.unlink()
+        self._note_returned({known.batch_id for known in earlier if known.batch_id})
+        return new
+
+    def _note_returned(self, batch_ids: set[int]) -> None:
+        """A batch whose files were deleted can be analysed again once all of them have come back."""
+        with self.site.read() as db:
+            whole = [
+                batch_id
+                for batch_id in batch_ids
+                if batches.get(db, batch_id).purged
+                and all(self._spool.path(image.file).exists() for image in images.of_batch(db, batch_id))
+            ]
+        for batch_id in whole:
+            with self.site.write() as db:
+                batches.set_purged(db, batch_id, False)
 
     def _is_full(self) -> bool:
         # The reserve lets the database record what has already been accepted.
@@ -133,20 +152,19 @@ def skipped_alert(sender: str) -> str:
     return f"skipped:{sender}"
 
 
-def _admit(db: Database, image: StoredImage) -> tuple[bool, str | None]:
-    """Index one arrival. Returns whether it is new, and the file of a copy that is no longer needed."""
+def _admit(db: Database, image: StoredImage) -> bool:
+    """Index one arrival, unless it adds nothing to a copy that we have. Returns whether it is new in its role."""
     known = images.find(db, image.header.id)
     if known is None:
         images.add(db, image)
-        return True, None
+        return True
     # Many consoles send everything to the routine title by themselves, so that must not undo a reference.
     promoted = image.header.role == "reference" and known.header.role == "routine"
     purged = known.batch_id is not None and batches.get(db, known.batch_id).purged
     fuller = image.header.detail > known.header.detail
-    if not (promoted or purged or fuller):
-        return False, image.file
-    best, other = (image, known) if fuller or purged else (known, image)
-    header = replace(best.header, role="reference" if promoted else known.header.role)
-    left = known.batch_id or known.left_batch_id
-    images.add(db, replace(image, header=header, file=best.file, left_batch_id=left))
-    return promoted, other.file
+    if promoted or (fuller and not purged):
+        best = image if fuller or purged else known
+        header = replace(best.header, role="reference" if promoted else known.header.role)
+        left_batch_id = known.batch_id or known.left_batch_id
+        images.add(db, replace(image, header=header, file=best.file, left_batch_id=left_batch_id))
+    return promoted

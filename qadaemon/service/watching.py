@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from qadaemon.dicom.parse import NotForAnalysisError, UnusableImageError
 from qadaemon.dicom.sources import Sources, files_under
 from qadaemon.errors import InputError
 from qadaemon.service.alerting import clear_system_alert, raise_system_alert
@@ -15,6 +16,7 @@ from qadaemon.service.site import Site
 from qadaemon.settings.intake import WatchedFolder
 from qadaemon.store import traffic
 
+_SLOW_WRITER_S = 60
 _HISTORY_AGE_S = 7 * 86_400
 """A file that is older when first seen is history, about which nobody is notified."""
 
@@ -33,42 +35,54 @@ class Watcher:
 
     def __init__(self, reception: Reception, settings: WatchedFolder, stopping: Callable[[], bool]) -> None:
         self._reception, self._site, self._settings, self._stopping = reception, reception.site, settings, stopping
-        self._seen: set[str] = set()
+        self._due: dict[str, tuple[float, int]] = {}
+        """For each new file, when it may be read, and how often that has failed."""
+        self._resting_until = 0.0
         self._reachable: bool | None = None
         with self._site.read() as db:
             self._taken = traffic.watched(db)
 
     def poll(self) -> None:
         """Take in each new file that has not changed since the last poll."""
-        if not self._check_reachable():
+        started = time.monotonic()
+        if started < self._resting_until or not self._check_reachable():
             return
         found = {
             fingerprint: path
             for path in files_under(self._site.data / self._settings.folder, own_folders(self._site))
             if (fingerprint := self._fingerprint(path)) and fingerprint not in self._taken
         }
-        ready, self._seen = [each for each in found if each in self._seen], set(found)
-        for fingerprint in ready:
-            if self._stopping():
-                return
-            self._take(found[fingerprint])
-            with self._site.write() as db:
-                traffic.add_watched(db, [fingerprint])
-            self._taken.add(fingerprint)
+        # A share that holds years of files takes seconds to list, and must not be listed without pause.
+        if (listing_s := time.monotonic() - started) > 0.5:
+            self._resting_until = started + 10 * listing_s
+        self._due = {fingerprint: self._due.get(fingerprint, (started, 0)) for fingerprint in found}
+        for fingerprint, (due, failures) in self._due.items():
+            if due >= started or self._stopping():
+                continue
+            if self._take(found[fingerprint], last_try=failures > 0):
+                with self._site.write() as db:
+                    traffic.add_watched(db, [fingerprint])
+                self._taken.add(fingerprint)
+            else:
+                self._due[fingerprint] = (started + _SLOW_WRITER_S, failures + 1)
 
-    def _take(self, path: Path) -> None:
+    def _take(self, path: Path, *, last_try: bool) -> bool:
+        """False for a file that looks damaged, and may only be half written."""
         try:
             live = time.time() - path.stat().st_mtime < _HISTORY_AGE_S
             sources = Sources([path])
         except (FileNotFoundError, InputError):
-            return
+            return False
         with sources:
             for source in sources.files:
                 try:
                     for image in source.images():
                         self._reception.keep(image, self._settings.role, live=live)
                 except InputError as error:
+                    if not (last_try or isinstance(error, NotForAnalysisError | UnusableImageError)):
+                        return False
                     self._reception.skip(f"the folder {self._settings.folder}", error)
+        return True
 
     def _fingerprint(self, path: Path) -> str | None:
         try:

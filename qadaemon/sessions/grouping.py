@@ -108,7 +108,7 @@ def _joined(pieces: Sequence[Images]) -> list[Images]:
     places: list[set[int]] = []
     for piece in pieces:
         # Repeats land within a fraction of a slice of each other, and neighbouring slices further apart.
-        step_mm = (piece[0].common.protocol.thickness_mm or 1.0) / 20
+        step_mm = max(piece[0].common.protocol.thickness_mm or 1.0, 0.4) / 20
         low, high = (round(end(image.z_mm for image in piece) / step_mm) for end in (min, max))
         index = next(
             (

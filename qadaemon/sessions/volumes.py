@@ -1,6 +1,7 @@
 """Builds a batch's images into volumes in HU, one scan at a time."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -127,9 +128,14 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 
 def _sessions(scans: Sequence[Images], volumes: Sequence[Volume]) -> tuple[Session, ...]:
+    ends_at = {volume: max(image.acquired_at for image in scan) for volume, scan in zip(volumes, scans, strict=True)}
+
+    def repeats(volume: Volume, earlier: Volume) -> bool:
+        return volume.acquired_at > ends_at[earlier] + _SAME_EXPOSURE or not _same_raw_data(volume, earlier)
+
     groups: list[list[Volume]] = []
     for volume in volumes:
-        group = next((group for group in groups if not any(_same_raw_data(volume, other) for other in group)), None)
+        group = next((group for group in groups if all(repeats(volume, earlier) for earlier in group)), None)
         if group is None:
             groups.append(group := [])
         group.append(volume)
@@ -148,10 +154,11 @@ def _sessions(scans: Sequence[Images], volumes: Sequence[Volume]) -> tuple[Sessi
 
 
 def _same_raw_data(one: Volume, other: Volume) -> bool:
-    """Whether two scans stamped with one time share their noise, which repeats cannot."""
-    if abs(one.acquired_at - other.acquired_at) > _SAME_EXPOSURE:
-        return False
-    middle = len(one.z_mm) // 2
+    """Whether two scans that overlap in time share their noise, which repeats with one time stamp do not."""
+    if one.axis_mm and other.axis_mm and math.dist(one.axis_mm, other.axis_mm) > one.grid.dx_mm:
+        # Reconstructed about different centres, their pixels cannot be compared, and the time must do.
+        return True
+    middle = np.abs(one.z_mm - other.z_mm[len(other.z_mm) // 2]).argmin()
     nearest = np.abs(other.z_mm - one.z_mm[middle]).argmin()
     # The signs of the steps between neighbours follow the noise nearly everywhere, whatever the edges add.
     signs = [np.sign(np.diff(plane[::4])) for plane in (one.hu[middle], other.hu[nearest])]

@@ -15,7 +15,8 @@ class Served:
     def __init__(self, process):
         self.process, self.output = process, ""
         while "Ctrl-C" not in self.output:
-            assert (line := process.stdout.readline()), self.output
+            line = process.stdout.readline()
+            assert line, self.output
             self.output += line
         self.port = int(re.search(r"port (\d+)", self.output)[1])
         self.children = psutil.Process(process.pid).children(recursive=True)

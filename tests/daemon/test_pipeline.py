@@ -17,14 +17,14 @@ from pydicom import uid
 from qadaemon.daemon import workers
 from qadaemon.dicom.sources import Sources
 from qadaemon.errors import StorageError
-from qadaemon.service import dispatch
+from qadaemon.service import dispatch, watching
 from qadaemon.service.alerting import list_alerts
 from qadaemon.service.analyze import analyze
 from qadaemon.service.batching import form_batches
 from qadaemon.service.dispatch import Dispatcher
 from qadaemon.service.fleet import health
 from qadaemon.service.importing import ThisProcess, analyze_queued, import_paths
-from qadaemon.service.inbox import assign_phantom, list_inbox
+from qadaemon.service.inbox import assign_phantom, list_inbox, list_skipped
 from qadaemon.service.jobs import run_job
 from qadaemon.service.pipeline import Pipeline, daemon_reception
 from qadaemon.service.receiving import Reception
@@ -32,6 +32,7 @@ from qadaemon.service.results import list_sessions, revisions
 from qadaemon.service.site import open_site
 from qadaemon.service.status import daemon_status
 from qadaemon.service.watching import Watcher
+from qadaemon.settings.intake import WatchedFolder
 from tests.daemon.faults import run_or_fail
 from tests.daemon.process import wait_for
 from tests.daemon.ways import assert_same, receiver, send, stored_results
@@ -277,3 +278,24 @@ def test_a_watched_folder_is_read_once_and_left_alone(site_with, tmp_path):
     assert [alert.kind for alert in list_alerts(site, live=True)] == ["limit"]
     assert health(site).unsent_messages <= unsent
     assert all(map(Path.exists, paths))
+
+
+def test_a_half_written_file_is_reported_only_if_it_stays_so(site, tmp_path, monkeypatch):
+    slow, broken = save(water(scans=1, slices=2), tmp_path / "export")
+    whole = slow.read_bytes()
+    for path in (slow, broken):
+        path.write_bytes(path.read_bytes()[:5000])
+    clock = SimpleNamespace(time=time.time)
+    monkeypatch.setattr(watching, "time", clock)
+    watcher = Watcher(Reception(site, "incoming"), WatchedFolder(folder=str(tmp_path / "export")), lambda: False)
+
+    def poll_at(*seconds):
+        for second in seconds:
+            clock.monotonic = lambda second=second: second
+            watcher.poll()
+        return len(list(site.data.glob("incoming/*"))), sum(each.count for each in list_skipped(site))
+
+    assert poll_at(0, 2, 4) == (0, 0)
+    slow.write_bytes(whole)
+    assert poll_at(6, 8) == (1, 0)
+    assert poll_at(70, 140) == (1, 1)

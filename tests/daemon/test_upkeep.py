@@ -110,9 +110,10 @@ def test_retention_spares_results_references_and_baselines(site_with, tmp_path):
     analyze_queued(site)
     assert_same(stored_results(site), before)
 
-    import_paths(site, lossy)
+    import_paths(site, lossy[:2])
+    import_paths(site, lossy[2:])
     assert_same(stored_results(site), before)
-    assert file_count(site.data) == 18
+    assert (file_count(site.data), queue_reanalysis(site, actor="physicist")) == (18, 3)
 
 
 def test_nothing_is_deleted_by_default_and_a_week_of_daily_copies_is_kept(site, mixed):
