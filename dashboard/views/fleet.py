@@ -18,7 +18,9 @@ site, now = current_site(), datetime.now(UTC)
 found = fleet(site, now)
 
 updated = f"Updated {now.astimezone(site.config.zone()):%a %d %b, %H:%M:%S}"
-widgets.title("Fleet", f"{count(len(found.scanners), 'scanner')}, worst first · {updated}")
+widgets.title(
+    "Fleet", f"{count(len(found.scanners), 'scanner')}, worst first · {updated}" if found.scanners else updated
+)
 if found.scanners:
     st.html(markup.tiles_html(fleet_tiles(found)))
     widgets.show(fleet_table(found, site.config.zone))

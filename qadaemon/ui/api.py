@@ -18,6 +18,7 @@ from qadaemon.model.phantom import Definition
 from qadaemon.reporting import records
 from qadaemon.service import alerting, fleet, results, trends
 from qadaemon.service.site import Site
+from qadaemon.ui.identity import TOKEN_PATHS
 
 MAX_SESSIONS = 5000
 T = TypeVar("T")
@@ -64,11 +65,9 @@ def routes(site: Site) -> list[Route]:
         "/records/session.pdf": (_session_pdf, _Session),
         "/records/monthly.pdf": (_monthly_pdf, _Month),
     }
-    # Without the last route, Streamlit would answer a misspelt path with its page and status 200.
-    return [
-        *(Route(path, _endpoint(site, *entry)) for path, entry in handlers.items()),
-        Route("/api/{_:path}", _unknown),
-    ]
+    known = [Route(path, _endpoint(site, *entry)) for path, entry in handlers.items()]
+    # Or Streamlit would answer a misspelt path with its page and status 200.
+    return [*known, *(Route(prefix + "{_:path}", _unknown) for prefix in TOKEN_PATHS)]
 
 
 def explain(request: Request, error: Exception) -> Response:

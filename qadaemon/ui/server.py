@@ -1,6 +1,7 @@
 """The dashboard's web server: ``python -m qadaemon.ui.server --data DIR``."""
 
 import argparse
+import logging
 import os
 import socket
 import ssl
@@ -68,6 +69,7 @@ def build_server(site: Site) -> uvicorn.Server:
     settings.require_safe()
     if settings.sign_in == "accounts" and not list_accounts(site):
         raise ConfigError("Nobody could sign in. Run `qadaemon account add NAME --role physicist` first.")
+    https = _https(site)
     context.use_site(site)
     # Streamlit asks a public service for this machine's address when it meets an origin that it does not know.
     load_config_options(_STREAMLIT | {"server.corsAllowedOrigins": [settings.address]})
@@ -89,7 +91,7 @@ def build_server(site: Site) -> uvicorn.Server:
         log_level="warning",
         ws_max_size=_MAX_MESSAGE_BYTES,
         timeout_graceful_shutdown=2,
-        **_https(site),
+        **https,
     )
     return uvicorn.Server(config)
 
@@ -127,6 +129,7 @@ def main() -> int:
     parser.add_argument("--port", type=int, metavar="N")
     parser.add_argument("--exit-with-stdin", action="store_true", help="stop when standard input closes")
     args = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     try:
         site = open_site(args.data, config=args.config)
         settings = msgspec.structs.replace(site.config.dashboard, port=args.port or site.config.dashboard.port)

@@ -42,7 +42,7 @@ def page(browser):
         if "Content Security Policy" in message.text:
             strays.append(message.text)
 
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+    with browser.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
         context.on("request", check)

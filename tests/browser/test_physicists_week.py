@@ -107,6 +107,8 @@ def test_from_the_alert_to_the_signed_log(page, site, tmp_path):
         expect(page.get_by_text("The disk is nearly full.")).to_be_visible()
         server.terminate()
         expect(page.locator(".stMain")).to_have_css("filter", "grayscale(1)")
+        expect(page.get_by_text("Connection error")).to_be_attached()
+        expect(page.get_by_text("Connection error")).to_be_hidden()
         assert "Not connected" in page.locator(".stApp").evaluate("app => getComputedStyle(app, '::before').content")
 
     log = " ".join(" ".join(each.extract_text() for each in PdfReader(tmp_path / "log.pdf").pages).split())

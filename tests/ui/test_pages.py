@@ -1,5 +1,7 @@
 """Every page, and every change that the browser test does not make, through Streamlit's own test runner."""
 
+import tomllib
+from datetime import UTC, datetime
 from html import unescape
 
 import numpy as np
@@ -7,12 +9,13 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from qadaemon.dicom.write import write_session
-from qadaemon.service import alerting, baselines, events, inbox, results, review, trends
-from qadaemon.service.importing import import_paths
+from qadaemon.service import alerting, baselines, events, inbox, references, results, review, trends
+from qadaemon.service.importing import analyze_queued, import_paths
 from qadaemon.service.site import open_site
 from qadaemon.settings.files import bundled_root
-from qadaemon.simulation.scan import session_of
+from qadaemon.simulation.scan import session_of, simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Imaging
+from qadaemon.store import traffic
 from qadaemon.ui.context import use_site
 from tests.ui.sites import DRIFTING, MARKUP, ODD, STEADY, copy_site
 
@@ -158,8 +161,40 @@ def test_unrecognised_images_are_shown_only_on_request_and_deleted_only_when_con
     press(app, "Show an image")
     assert app.get("image")
     assert "viewed" in review.audit_trail(site)[0].action
+    press(app, "Analyse again")
+    assert analyze_queued(site).analysed == 1
+    app = visit(site, "inbox", id=item.batch_id)
     press(app, "Delete the images")
     assert inbox.list_inbox(site)
     app.checkbox[0].check()
     press(app, "Delete the images")
     assert "The inbox is empty" in html(app)
+
+
+def test_a_session_is_made_the_reference_and_retired(tmp_path, phantoms):
+    site, imaging = open_site(tmp_path / "site", create=True), Imaging(matrix=256, noise_sd_hu=1, thickness_mm=0.625)
+    z_mm, rng = slice_positions_mm(40, 0.625), np.random.default_rng(0)
+    write_session(simulate_session(phantoms["mita-cct189"], imaging, z_mm=z_mm, rng=rng), tmp_path / "scans")
+    import_paths(site, tmp_path / "scans")
+
+    press(visit(site, "references"), "Make it the reference")
+    analyze_queued(site)
+    assert "Other analyses of these images" in html(visit(site, "session", id=1))
+    app = visit(site, "references")
+    assert "In use" in html(app)
+    press(app, "Retire it")
+    assert [each.retired for each in references.list_references(site)] == [True]
+
+
+def test_a_refused_caller_comes_with_the_lines_that_would_admit_it(history, tmp_path):
+    site = copy_site(history, tmp_path, dashboard='[[listener.senders]]\naddress = "127.0.0.1"\nae_title = "CT1"')
+    caller = {"address": "127.0.0.2", "calling_ae": 'CT"2', "called_ae": "QADAEMON", "reason": "Not listed."}
+    with site.write() as db:
+        traffic.count_refused(db, traffic.RefusedCaller(**caller, last_at=datetime.now(UTC)))
+
+    app = visit(site, "setup")
+
+    assert "Not listed." in html(app)
+    assert tomllib.loads(app.code[-1].value) == {
+        "listener": {"senders": [{"address": "127.0.0.2", "ae_title": 'CT"2'}]}
+    }
