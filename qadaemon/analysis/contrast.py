@@ -20,6 +20,7 @@ _ROI_SHARE = 0.8
 """Of a small object's diameter: its blurred edge stays out."""
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0
+_PARTIAL_VOLUME_HU = 45.0
 
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:
@@ -75,12 +76,13 @@ def _ct_number(section: Section, images: Ints, insert: Insert, target: str) -> F
 
 
 def _check_inside(section: Section, values_hu: dict[Insert, float], *, ramps_seen: bool) -> None:
-    """With so few slices, the best may still reach out of the module. Air tells: it is air at any tube voltage."""
-    air_hu = [hu for insert, hu in values_hu.items() if insert.hu <= -1000]
-    if air_hu and air_hu[0] > -900 and not ramps_seen and len(np.unique(section.z_mm)) < 3:
-        raise NotMeasurableError(
-            f"Air reads {air_hu[0]:.0f} HU: the slice seems to reach out of the module. Scan its middle."
-        )
+    """Of so few slices even the best may reach out of the module, into air or into the next. Ramps would rule it out."""
+    if ramps_seen or len(np.unique(section.z_mm)) > 2:
+        return
+    air_hu = max((hu for insert, hu in values_hu.items() if insert.hu <= -1000), default=-1000)
+    lost_hu = section.module.background_hu - np.median(section.hu[0][section.usable])
+    if air_hu > -900 or lost_hu > _PARTIAL_VOLUME_HU:
+        raise NotMeasurableError("The slice seems to reach out of the module. Scan through its middle.")
 
 
 def _linearity(values_hu: dict[Insert, float]) -> Findings:

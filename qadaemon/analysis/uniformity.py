@@ -32,10 +32,11 @@ def measure_noise(scene: Scene, found: Findings) -> Findings:
         measurements = [_mean("noise_sd", target, method, noise.sd_hu, note=noise.note)]
         rois = [circle(section, "noise", section.centres_mm, diameter_mm)]
         if section.module.uniform or scene.sections == (section,):
-            size_mm = _central_roi_mm(section)
+            size_mm = _central_roi_mm(section, clear)
             centre = disc_statistics(section.hu, section.grid, section.centres_mm, size_mm, clear)
+            note = centre.note or ("The ROI goes round a bubble or a rod." if size_mm > _ROI_MM else "")
             target = target_in(scene, section, section.module.material)
-            measurements.insert(0, _mean("ct_number", target, method, centre.mean_hu, note=centre.note))
+            measurements.insert(0, _mean("ct_number", target, method, centre.mean_hu, note=note))
             rois.append(circle(section, section.module.material, section.centres_mm, size_mm))
         findings += Findings(measurements=tuple(measurements), rois=tuple(rois))
     return findings
@@ -49,7 +50,7 @@ def measure_uniformity(scene: Scene, found: Findings) -> Findings:
             raise NotMeasurableError("No uniform part of the phantom was scanned.")
         clear, target = clear_of_rods(section), target_in(scene, section, "background")
         centre_hu = disc_statistics(
-            section.hu, section.grid, section.centres_mm, _central_roi_mm(section), clear
+            section.hu, section.grid, section.centres_mm, _central_roi_mm(section, clear), clear
         ).mean_hu
         steps_hu, rois = {}, []
         for clock, centres_mm in _edge_places(section, clear).items():
@@ -109,10 +110,16 @@ def _radius_mm(section: Section) -> float:
     return float(np.sqrt(section.usable.sum() * section.grid.dx_mm * section.grid.dy_mm / np.pi))
 
 
-def _central_roi_mm(section: Section) -> float:
-    """Wider where a rod runs along the axis, so that the ring round it still has the usual area."""
-    central_mm = [pin.diameter_mm + 14 for pin in section.module.pins if pin.radius_mm == 0]
-    return float(np.hypot(_ROI_MM, max(central_mm, default=0)))
+def _central_roi_mm(section: Section, clear: Mask) -> float:
+    """Wider where a bubble or a rod lies on the axis, so that the ring round it still has the usual area."""
+    grid = section.grid
+    x_mm, y_mm = grid.x_mm - section.pose.x_mm, grid.y_mm - section.pose.y_mm
+    columns, rows = np.abs(x_mm) < 2 * _ROI_MM, np.abs(y_mm) < 2 * _ROI_MM
+    radii_mm = np.sort(np.hypot(x_mm[columns], y_mm[rows, None])[clear[np.ix_(rows, columns)]])
+    wanted = round(np.pi * _ROI_MM**2 / 4 / (grid.dx_mm * grid.dy_mm))
+    if len(radii_mm) <= wanted:
+        raise NotMeasurableError("The centre of the phantom is hidden or out of view.")
+    return float(2 * radii_mm[wanted]) if 2 * radii_mm[wanted] > _ROI_MM + grid.dx_mm else _ROI_MM
 
 
 def _edge_places(section: Section, clear: Mask) -> dict[str, Floats]:

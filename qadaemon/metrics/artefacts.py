@@ -104,7 +104,7 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
                     artefacts.append(Artefact(image if image < single else None, kind, *found))
     if not (checked := limits_hu[0] < 1e3).any():
         raise NotMeasurableError("Too little uniform material is in view.")
-    artefacts.sort(key=lambda each: each.least_hu)
+    artefacts.sort(key=lambda each: abs(each.amplitude_hu) / each.error_hu)
     clearest = tuple({each.image: each for each in artefacts}.values())
     return RingSearch(artefacts=clearest, radii_mm=radii_mm[checked], limit_hu=limits_hu[0][checked])
 

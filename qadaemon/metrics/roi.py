@@ -15,6 +15,7 @@ from qadaemon.model.session import Grid
 _OUTLIER_SDS = 6.5
 """Gaussian noise passes this once in 10¹⁰ pixels."""
 _FAINTEST_SPECK_HU = 40.0
+_ENOUGH_MM2 = 300.0
 _SPECK_NOTE = "A bubble or a speck was left out of the ROI."
 
 
@@ -80,6 +81,6 @@ def _disc(
         disc = np.hypot(dy_mm[rows, None], dx_mm[columns]) <= diameter_mm / 2
         if allowed is not None:
             disc &= allowed[box]
-        if disc.sum() * grid.dx_mm * grid.dy_mm >= np.pi * diameter_mm**2 / 8:
+        if disc.sum() * grid.dx_mm * grid.dy_mm >= min(np.pi * diameter_mm**2 / 8, _ENOUGH_MM2):
             return box, disc
     raise NotMeasurableError("Over half of its ROI lies outside the field of view, or in a bubble.")

@@ -65,11 +65,12 @@ def inner_slices(survey: Survey, slices: Ints) -> Ints:
 def check_water(survey: Survey, slices: Ints) -> None:
     """Raise unless these plain slices are those of a water phantom."""
     level_hu, walled = float(np.median(survey.level_hu[slices])), wall_mm(survey, slices) > 0
+    alone = survey.solid.sum() - len(slices) <= max(2 * (len(slices) > 4), len(slices) / 5)
+    # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
+    if not (alone or (walled and abs(level_hu) < _OTHER_MATERIAL_HU)):
+        raise NotRecognisedError("The objects in these images match no known phantom.")
     if abs(level_hu) > (_WALLED_WATER_HU if walled else _BARE_WATER_HU):
         raise NotRecognisedError(f"These images show a plain cylinder of {level_hu:.0f} HU, which is not water.")
-    # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
-    if not walled and survey.solid.sum() - len(slices) > max(2 * (len(slices) > 4), len(slices) / 5):
-        raise NotRecognisedError("The objects in these images match no known phantom.")
 
 
 def plain_notes(survey: Survey, slices: Ints) -> tuple[str, ...]:

@@ -177,9 +177,8 @@ class _Search:
             free[sighting.slices] = False
         depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))
         slices: Ints = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
-        if (own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size) or (
-            not slices.size and own and layout.contradictions
-        ):
+        elsewhere = own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size
+        if own and (elsewhere or layout.contradictions):
             slices = own.slices
         elif not slices.size and module.uniform and not module.pins:
             # Out of its place it is known only as the one plain stretch of its material that no module claims.
