@@ -16,6 +16,8 @@ from qadaemon.model.session import Grid
 
 _LOG_RANGE = math.log(0.06), math.log(1.5)
 _WIDEST_LOG_ERROR = 0.35
+_UNMODELLED = 1.1
+"""The fitted pose, pattern and noise spectrum add this much to the error, as simulation shows."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -70,7 +72,7 @@ def fit_log_ttf50(roi: Grid, rods: Sequence[RodPatch], noise_hu: Floats) -> Esti
         raise NotMeasurableError(
             "The rods are too faint in this noise to show their blur. Add scans or raise the dose."
         )
-    return Estimate(log_ttf50, error)
+    return Estimate(log_ttf50, _UNMODELLED * error)
 
 
 def _along(shapes: Floats, spectra: Floats) -> Floats:

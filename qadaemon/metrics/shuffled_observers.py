@@ -114,8 +114,8 @@ def shuffled_cslo(
     # Each object has its fixed number of ROIs, so differences between objects are no part of the error.
     shares -= shares.mean(axis=-1, keepdims=True)
     variance = Placements(absent=shares[0].ravel(), present=shares[1].ravel()).variance * inflation
-    # Templates trained on these pairs share their luck. About half of the spread between shuffles is of that kind.
-    shared = len(shuffles[0].training) / pairs / 2 if signals is None else 0
+    # Templates trained on these pairs share their luck. Most of the spread between shuffles is of that kind.
+    shared = 0.75 * len(shuffles[0].training) / pairs if signals is None else 0
     error = math.sqrt(variance + np.var(areas, ddof=1) * (1 / len(shuffles) + shared))
     return Estimation(area=float(np.mean(areas)), curve=np.mean(curves, axis=0), error=error)
 
