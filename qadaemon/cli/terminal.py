@@ -21,18 +21,18 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     """Print headings, text, banners and tables. Other blocks have no form here."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no ✓
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    console = Console() if sys.stdout.isatty() else Console(width=_PIPED_WIDTH, soft_wrap=True)
     for index, block in enumerate(blocks):
         match block:
             case Heading():
-                console.print(*([Styled()] if index else []), _styled(block.text, "bold"), sep="\n", soft_wrap=True)
+                console.print(*([Styled()] if index else []), _styled(block.text, "bold"), sep="\n")
             case Text():
-                console.print(_styled(block.text, "dim" if block.muted else ""), soft_wrap=True)
+                console.print(_styled(block.text, "dim" if block.muted else ""))
             case Banner():
                 lines = (_styled(f"  {line}") for line in block.lines)
-                console.print(Styled(), _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n", soft_wrap=True)
+                console.print(Styled(), _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n")
             case Table():
-                console.print(_table(block))
+                console.print(_table(block), soft_wrap=False)
 
 
 def _table(block: Table) -> table.Table:

@@ -58,7 +58,7 @@ def analysis_report(session: Judged) -> Report:
 def _session_blocks(session: Judged, everything: bool) -> Iterator[Block]:
     result = session.result
     phantom = session_report.phantom_name(result.phantom, session.phantoms)
-    yield Heading(f"{phantom} on {session.scanner}, {session.local_time:%Y-%m-%d %H:%M}")
+    yield Heading(f"{session.scanner}, {session.local_time:%Y-%m-%d %H:%M}: {phantom}")
     yield Text(f"{result.protocol.label}; {count(result.images, 'image')} in {count(result.scans, 'scan')}")
     yield session_report.verdict_banner(result, session.judgement)
     headline, others = session_report.split_checks(session.judgement)

@@ -92,11 +92,9 @@ def caveats(summary: SessionSummary) -> list[Banner]:
     """Why a stored session no longer counts, if it does not."""
     if summary.superseded:
         return [Banner("muted", "Superseded", ["This analysis is kept for the record, but no longer counts."])]
-    return (
-        [Banner("muted", "Excluded from the baseline and the drift check", [summary.excluded])]
-        if summary.excluded
-        else []
-    )
+    if summary.excluded:
+        return [Banner("muted", "Excluded from the baseline and the drift check", [summary.excluded])]
+    return []
 
 
 def split_checks(judgement: Judgement) -> tuple[list[Check], list[Check]]:
@@ -195,9 +193,8 @@ def _curve_layers(curves: Sequence[Curve], usual: Mapping[tuple[str, str, str], 
     if curves[0].kind == "roc":
         layers.append(Line(x=(0.0, 1.0), y=(0.0, 1.0), colour=LOOKS["muted"].ink, faint=True))
     for curve, colour in zip(curves, SERIES, strict=False):
-        label = {"all": curve.method, "background": "This session" if usual else ""}.get(
-            curve.target, curve.target.replace("_", " ")
-        )
+        labels = {"all": curve.method, "background": "This session" if usual else ""}
+        label = labels.get(curve.target, curve.target.replace("_", " "))
         layers.append(Line(x=curve.x, y=curve.y, label=label, colour=colour))
     for curve, colour in zip(curves, SERIES, strict=False):
         if mean := usual.get((curve.kind, curve.target, curve.method)):
