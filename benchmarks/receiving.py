@@ -1,6 +1,8 @@
 """Receiving: the rate beside Orthanc's, and 20 consoles at once. Needs Debian's dcmtk and orthanc.
 
 python -m benchmarks.receiving [--trials 3] [--consoles 20]
+
+Orthanc listens on every address. To keep it on loopback, run this inside `unshare -rn`, after `ip link set lo up`.
 """
 
 import argparse

@@ -10,6 +10,7 @@ from contextlib import suppress
 from socketserver import TCPServer
 from typing import Any
 
+from pydicom.uid import CTImageStorage
 from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.transport import ThreadedAssociationServer
@@ -17,6 +18,8 @@ from pynetdicom.transport import ThreadedAssociationServer
 from qadaemon.dicom.limits import MAX_OBJECT_BYTES
 
 MAX_PDU_BYTES = 1 << 20
+MAX_IMAGE_BYTES = 32 << 20
+"""Of a single-frame CT image."""
 MAX_ASSOCIATIONS = 64
 GREETING_S = 5.0
 """How long a new connection has to ask for an association."""
@@ -122,7 +125,9 @@ class _Reader:
             raise OSError("The sender exceeded what was negotiated.")
         held = self._unanswered[association] = self._unanswered.get(association, 0) + nr_bytes
         # Ordinary images get through, whatever others are sending.
-        if held > 10 * MAX_PDU_BYTES and sum(list(self._unanswered.values())) > _MAX_UNANSWERED_BYTES:
+        if held > MAX_IMAGE_BYTES and (
+            self._sop_class() in (None, CTImageStorage) or sum(list(self._unanswered.values())) > _MAX_UNANSWERED_BYTES
+        ):
             raise OSError("Too much data is waiting in memory.")
         deadline = time.monotonic() + (self._timeout_s if association.is_established else GREETING_S)
         data = bytearray(nr_bytes)
@@ -134,8 +139,14 @@ class _Reader:
             rest = rest[count:]
         return data
 
+    def _sop_class(self) -> str | None:
+        message = self._association.dimse.message
+        return message.command_set.get("AffectedSOPClassUID") if message else None
+
     def _answered(self, _: evt.Event) -> None:
         self._unanswered.pop(self._association, None)
+        # pynetdicom polls each millisecond, twice an image. A lone sender is worth polling faster; a crowd is not.
+        self._association.dul._run_loop_delay = min(0.0002 * (1 + len(self._unanswered)), 0.001)
         if sys.platform == "linux":
             # Or a console that uses Nagle's algorithm waits 40 ms for our acknowledgement, with every image.
             with suppress(OSError):

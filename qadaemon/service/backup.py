@@ -119,13 +119,12 @@ def _copy_settings(config_file: Path, data: Path, target: Path) -> None:
 
 
 def _set_aside(current: Path) -> Path | None:
-    if not current.exists():
-        return None
     kept = current.with_name(f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.db")
+    # Even with its database gone, a log that stayed would be replayed into the restored one.
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
             Path(f"{current}{suffix}").replace(f"{kept}{suffix}")
-    return kept
+    return kept if kept.exists() else None
 
 
 def _reconcile(site: Site, actor: str, reason: str) -> int:

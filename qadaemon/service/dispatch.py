@@ -18,6 +18,7 @@ from qadaemon.service.jobs import Job, Outcome
 from qadaemon.service.recording import record_results
 from qadaemon.service.references import references_for
 from qadaemon.service.site import Site
+from qadaemon.sessions.grouping import grouped
 from qadaemon.spool.files import Spool
 from qadaemon.store import batches, images
 from qadaemon.store.batches import Batch
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 SMALL_PIXELS = 128 * 512 * 512
 """The largest batch that the worker kept for daily QC takes."""
 _RECENT = timedelta(days=1)
-_LOOK_AHEAD = 100
+_LOOK_AHEAD = 500
 
 
 class Worker(Protocol):
@@ -74,7 +75,7 @@ class Dispatcher:
         idle = [worker for worker in self._workers if worker not in self._tasks]
         queue = self._queue(live, quiet) if idle else []
         for worker in idle:
-            if batch := next((batch for batch in queue if self._may_start(batch, worker, queue)), None):
+            if batch := self._next_for(worker, queue):
                 with self._setting_aside_on_a_fault(batch):
                     self._start(worker, batch)
         return bool(self._tasks or queue)
@@ -85,17 +86,25 @@ class Dispatcher:
             older = batches.waiting(db, live=True, limit=_LOOK_AHEAD) if live else []
             return [*today, *older, *(batches.waiting(db, live=False, limit=_LOOK_AHEAD) if quiet else [])]
 
-    def _may_start(self, batch: Batch, worker: Worker, queue: Sequence[Batch]) -> bool:
+    def _next_for(self, worker: Worker, queue: Sequence[Batch]) -> Batch | None:
         running = [task.batch for task in self._tasks.values()]
-        if any(other.id == batch.id for other in running):
-            return False
-        if worker is self._express and not (batch.live and batch.pixels <= SMALL_PIXELS):
-            return False
-        # Its reference is about to be ready; or an earlier session of its trend is.
-        rivals = [other for other in (*running, *queue) if other.stream == batch.stream and other.live == batch.live]
-        if batch.role == "routine" and any(other.role == "reference" for other in rivals):
-            return False
-        return not (batch.live and any(other in rivals and other.pixels <= batch.pixels for other in running))
+        taken = {batch.id for batch in running}
+        preparing = {(batch.stream, batch.live) for batch in (*running, *queue) if batch.role == "reference"}
+
+        def is_ready(batch: Batch) -> bool:
+            # It waits for its reference; and if it is live, for the session before it, unless that is a larger one.
+            waits = batch.role == "routine" and (batch.stream, batch.live) in preparing
+            ahead = (each for each in running if each.live and batch.live and each.stream == batch.stream)
+            return not (batch.id in taken or waits or any(each.pixels <= batch.pixels for each in ahead))
+
+        ready = filter(is_ready, queue)
+        if worker is not self._express:
+            return next(ready, None)
+        small = (batch for batch in ready if batch.live and batch.pixels <= SMALL_PIXELS)
+        heads = (alike[0] for alike in grouped(small, lambda batch: batch.stream))
+        return min(
+            heads, key=lambda batch: (datetime.now(UTC) - batch.acquired_at > _RECENT, batch.pixels), default=None
+        )
 
     def _start(self, worker: Worker, batch: Batch) -> None:
         with self._site.read() as db:

@@ -20,6 +20,8 @@ from qadaemon.service.site import Site
 from qadaemon.spool.locks import holding
 from qadaemon.store import batches
 
+_FILES_BETWEEN_INDEXING = 500
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorkDone:
@@ -61,15 +63,17 @@ def import_paths(
 
     Nobody is notified. Images that are already stored are not counted again.
     """
-    skipped, found = [], set()
+    skipped, found, new = [], set(), 0
     with Sources(path_list(paths), leave_out=own_folders(site)) as sources, _command(site, progress) as reception:
-        for source in tracked(sources.files, "Reading", progress):
+        for number, source in enumerate(tracked(sources.files, "Reading", progress), start=1):
             try:
                 for image in source.images():
                     found.add(reception.keep(image, "reference" if as_reference else "routine", live=False))
             except InputError as error:
                 skipped.append(Skipped(source=source.name, reason=str(error)))
-        new = reception.index()
+            if number % _FILES_BETWEEN_INDEXING == 0:
+                new += reception.index()
+        new += reception.index()
         analysed, failures = _drain(site, workers, progress)
     return WorkDone(analysed=analysed, failures=failures, images=len(found), new_images=new, skipped=tuple(skipped))
 

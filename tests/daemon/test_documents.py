@@ -59,6 +59,7 @@ def test_the_statement_gives_the_statuses_and_limits():
         wire.GREETING_S,
         ListenerSettings().timeout_s,
         wire.MAX_PDU_BYTES,
+        wire.MAX_IMAGE_BYTES >> 20,
         limits.MAX_OBJECT_BYTES >> 20,
         limits.MAX_MATRIX,
         limits.MAX_FRAMES,

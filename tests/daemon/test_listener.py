@@ -156,12 +156,17 @@ def test_an_association_that_breaks_off_inside_a_pdu_is_dropped(site_with, paths
         assert wait_for(lambda: not association.is_established, 30)
 
 
-def test_an_object_over_the_memory_limit_is_cut_off(site, paths, tmp_path, monkeypatch):
-    monkeypatch.setattr(wire, "_MAX_UNANSWERED_BYTES", 11 << 20)
-    huge = save(changed(water(scans=1, slices=1), PixelData=bytes(13 << 20)), tmp_path / "in")
+@pytest.mark.parametrize(
+    ("sop_class", "megabytes", "status"),
+    [(uid.CTImageStorage, 4, None), (uid.RawDataStorage, 4, 0), (uid.RawDataStorage, 8, None)],
+)
+def test_an_object_over_its_memory_limit_is_cut_off(site, paths, tmp_path, monkeypatch, sop_class, megabytes, status):
+    monkeypatch.setattr(wire, "MAX_IMAGE_BYTES", 2 << 20)
+    monkeypatch.setattr(wire, "_MAX_UNANSWERED_BYTES", 6 << 20)
+    large = changed(water(scans=1, slices=1), SOPClassUID=sop_class, PixelData=bytes(megabytes << 20))
 
     with receiver(site) as port:
-        assert send(port, huge) == [None]
+        assert send(port, save(large, tmp_path / "in")) == [status]
         assert send(port, paths) == [0, 0]
 
 

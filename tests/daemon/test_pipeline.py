@@ -160,7 +160,7 @@ def test_daily_qc_passes_a_backlog_and_bulk_work_is_recorded_in_order(site, tmp_
         arrive(site, save(water(day=day, serial=f"old{day}"), tmp_path / f"old{day}"), live=False)
     dispatcher.step(live=True, quiet=True)
     arrive(site, save(water(slices=4, serial="large"), tmp_path / "large"))
-    arrive(site, save(water(day=3, serial="daily"), tmp_path / "daily"))
+    arrive(site, save(water(day=3, slices=1, serial="daily"), tmp_path / "daily"))
 
     dispatcher.step(live=True, quiet=True)
     assert [serial_of(each) for each in (express, first, second)] == ["daily", "old0", "old1"]
@@ -299,3 +299,16 @@ def test_a_half_written_file_is_reported_only_if_it_stays_so(site, tmp_path, mon
     slow.write_bytes(whole)
     assert poll_at(6, 8) == (1, 0)
     assert poll_at(70, 140) == (1, 1)
+
+
+def test_the_express_worker_takes_todays_scan_first_and_then_the_smallest(site, tmp_path):
+    today = changed(water(serial="today"), AcquisitionDateTime=f"{datetime.now(UTC):%Y%m%d%H%M}")
+    arrive(site, save([*water(serial="old"), *water(day=1, slices=1, serial="small"), *today], tmp_path / "in"))
+    express, order = HeldWorker(), []
+    dispatcher = Dispatcher(site, [], express=express)
+
+    while dispatcher.step(live=True, quiet=True):
+        order.append(serial_of(express))
+        express.finish()
+
+    assert order == ["today", "small", "old"]
