@@ -187,7 +187,7 @@ def main() -> None:
         missed = outcome == "none" and case.known and case.dprime >= 8
         if missed or outcome == "wrong" or (centre_mm or 0) > 0.2 or (roll_deg or 0) > 0.3:
             print(
-                f"Case {number}: {case.phantom.id} ({case.phantom.modules[0].name}), z {case.z_mm[0]:g} to {case.z_mm[-1]:g}, "
+                f"Case {number}: {case.phantom.id}, z {case.z_mm[0]:g} to {case.z_mm[-1]:g}, "
                 f"noise {case.imaging.noise_sd_hu:.0f} HU, d′ {case.dprime:.0f}: {scene and scene.phantom.id}, "
                 f"off by {centre_mm or 0:.2f} mm, {roll_deg or 0:.2f}°",
                 flush=True,

@@ -1,4 +1,4 @@
-"""How faint a ring 2 pixels wide is found in one water slice with 5 HU of noise, and how often a clean scan is flagged."""
+"""The faintest ring 2 pixels wide that is found in 5 HU of noise, and how often a clean scan is flagged."""
 
 import argparse
 from dataclasses import replace

@@ -76,7 +76,7 @@ def _ct_number(section: Section, images: Ints, insert: Insert, target: str) -> F
 
 
 def _check_inside(section: Section, values_hu: dict[Insert, float], *, ramps_seen: bool) -> None:
-    """Of so few slices even the best may reach out of the module, into air or into the next. Ramps would rule it out."""
+    """Of so few slices even the best may reach out of the module, unless it shows the ramps."""
     if ramps_seen or len(np.unique(section.z_mm)) > 2:
         return
     air_hu = max((hu for insert, hu in values_hu.items() if insert.hu <= -1000), default=-1000)

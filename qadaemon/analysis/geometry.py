@@ -15,7 +15,7 @@ from qadaemon.model.phantom import Bead, Pin
 from qadaemon.model.results import Curve, Findings, Measurement
 from qadaemon.model.scene import Scene, Section
 
-_MOST_RAMP_IMAGES = 12
+_MOST_RAMP_IMAGES = 24
 _LEAST_SPOT_SNR = 6.0
 _SHORTEST_AXIS_MM = 15.0
 

@@ -47,7 +47,7 @@ def draft_phantom(session: Session, phantom_id: str) -> Draft:
         raise InputError("No slice shows the outline of a round phantom. Scan it with a field of view that holds it.")
     radius_mm = commonest(survey.circles_mm[outlined, 2], 0.5)
     runs = _runs(survey, np.flatnonzero(outlined & (np.abs(survey.circles_mm[:, 2] - radius_mm) < 1)))
-    sections = []
+    sections: list[Section] = []
     for run in runs[:_MOST_MODULES]:
         for slices, module in _modules(survey, run):
             z_mm = survey.z_mm[slices] - np.median(survey.z_mm[runs[0]])

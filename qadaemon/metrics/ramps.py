@@ -14,7 +14,8 @@ from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 
 _STEP_MM = 0.1
-_LEAST_SNR = 5.0
+_LEAST_SNR, _LEAST_PROFILE_SNR = 5.0, 12.0
+"""To find a ramp in one slice, and to read the width of their mean to about a tenth."""
 _SIDES_MM = np.array([-6.0, -5.0, -4.0, -3.0, 3.0, 4.0, 5.0, 6.0])
 
 
@@ -27,6 +28,7 @@ class Trace:
     z_mm: Floats
     """Distances from the middle of the slice."""
     sensitivity: Floats
+    noise: float
     whole: bool
     """Whether it is clear of the ramp's ends."""
 
@@ -63,6 +65,7 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
         along_mm=float(middle_mm),
         z_mm=(along_mm - middle_mm) / ramp.slope,
         sensitivity=profile_hu - floor_hu,
+        noise=noise_hu,
         whole=bool(ends_mm[0] < middle_mm - reach_mm and middle_mm + reach_mm < ends_mm[1]),
     )
 
@@ -70,7 +73,10 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
 def sensitivity_profile(traces: Sequence[Trace]) -> tuple[Floats, Floats]:
     """The traces about their middles on one axis, as (z in mm, sensitivity shaped (trace, z))."""
     z_mm = np.arange(-750, 751) * 0.02
-    return z_mm, np.array([np.interp(z_mm, trace.z_mm, trace.sensitivity, 0, 0) for trace in traces])
+    profiles = np.array([np.interp(z_mm, trace.z_mm, trace.sensitivity, 0, 0) for trace in traces])
+    if profiles.sum(axis=0).max() < _LEAST_PROFILE_SNR * np.linalg.norm([trace.noise for trace in traces]):
+        raise NotMeasurableError("The ramps are too faint for the noise. Use more dose.")
+    return z_mm, profiles
 
 
 def full_width_mm(z_mm: Floats, sensitivity: Floats) -> float:

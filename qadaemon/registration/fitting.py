@@ -64,12 +64,12 @@ def _smooth_mean(survey: Survey, slices: Ints) -> tuple[Floats, Grid]:
 def _refined(survey: Survey, image_hu: Floats, grid: Grid, module: Module, rough: Pose) -> Pose | None:
     """Gauss-Newton steps on the objects' edges. A wrong contrast widens both sides of an object alike, so no bias."""
     reach_mm = template.extent_mm(module) + 3
-    axis_mm: Floats = np.arange(-np.ceil(reach_mm), reach_mm + 1)
+    axis_mm = np.arange(-np.ceil(reach_mm), reach_mm + 1)
     points_mm = np.stack(np.meshgrid(axis_mm, axis_mm), axis=-1)
     model_hu = template.render(module, points_mm, _BLUR_MM)
     level_hu = np.median(model_hu[np.linalg.norm(points_mm, axis=-1) < reach_mm * 0.8])
     model = compressed(_bar_share(survey, module) * (model_hu - level_hu))
-    down, across = np.gradient(model)
+    down, across = np.array(np.gradient(model))
     edges = (slope := np.hypot(down, across)) > 0.03 * slope.max()
     points_mm, turning = points_mm[edges], axis_mm * down - axis_mm[:, None] * across
     design = np.stack([model[edges], np.ones(len(points_mm)), -across[edges], -down[edges], -turning[edges]], axis=1)
@@ -100,7 +100,7 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     things = [thing for thing in landmarks(module) if not isinstance(thing, Block)] or module.blocks
     probes_mm = np.array([_probes_mm(thing) for thing in things])
     places_mm = pose.image_from_phantom(probes_mm)
-    seen = template.in_view(survey, places_mm).all(axis=1)
+    seen = template.in_view(survey, places_mm).min(axis=1)
     if seen.sum() < 0.6 * len(things):
         return False
     lattice_mm = _coarse_points_mm(survey, pose)[survey.coarse_field][::7]

@@ -126,7 +126,7 @@ class Finder:
 
     def _search_centres(self, modules: Sequence[Module], reach_mm: float) -> None:
         """With no outline in view, try every centre on one slice of each look. Others take the nearest found."""
-        survey, found = self._survey, {}
+        survey, found = self._survey, []
         waiting = self._slices
         for _ in range(_MOST_LOOKS):
             if not waiting.size:
@@ -138,10 +138,13 @@ class Finder:
             waiting = waiting[looks @ looks[sizes.argmax()] < 0.6 * sizes * sizes.max()]
             centre_mm, likeness = _best_centre(survey, at, modules, reach_mm)
             if likeness > _ALIKE:
-                found[float(survey.z_mm[at])] = centre_mm
+                found.append((likeness, survey.z_mm[at], *centre_mm))
         if found:
-            z_mm = np.array(list(found))
-            self.centres_mm = np.array(list(found.values()))[np.abs(survey.z_mm[:, None] - z_mm).argmin(axis=1)]
+            # Shading can match some module somewhere, but not on the axis that the best match gives.
+            sightings = np.array(sorted(found, reverse=True))[:, 1:]
+            apart_mm = np.abs(sightings - sightings[0])
+            sightings = sightings[np.hypot(*apart_mm[:, 1:].T) < 2 + 0.05 * apart_mm[:, 0]]
+            self.centres_mm = sightings[np.abs(survey.z_mm[:, None] - sightings[:, 0]).argmin(axis=1), 1:]
 
 
 def _best_centre(survey: Survey, at: int, modules: Sequence[Module], reach_mm: float) -> tuple[Floats, float]:

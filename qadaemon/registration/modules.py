@@ -31,6 +31,11 @@ class _Candidate:
     """How many of its modules were seen beyond doubt."""
     contradictions: int
 
+    @property
+    def evidence(self) -> tuple[bool, int]:
+        """Inserts outweigh the modules that models share."""
+        return any(sighting.module.inserts for sighting in self.sightings), self.certain
+
 
 def is_modular(phantom: Phantom) -> bool:
     """Whether a phantom has more to show than faint rods in a plain cylinder."""
@@ -44,13 +49,15 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     candidates = [candidate for phantom in phantoms if (candidate := search.candidate(phantom)).sightings]
     if not candidates:
         return None
-    best = max(candidates, key=lambda c: (c.certain, sum(sighting.likeness for sighting in c.sightings)))
+    best = max(candidates, key=lambda c: (c.evidence, sum(sighting.likeness for sighting in c.sightings)))
     family = best.phantom.family or best.phantom.id
-    rivals = [c for c in candidates if c.certain == best.certain and (c.phantom.family or c.phantom.id) == family]
-    # Where no model's layout fits, as when modules are put back in another order, none is preferred.
-    rivals = [candidate for candidate in rivals if not candidate.contradictions] or rivals
-    rivals.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90)
-    phantom, sightings = (rivals[0].phantom, rivals[0].sightings) if len(rivals) == 1 else _shared(rivals, family)
+    rivals = [c for c in candidates if c.evidence == best.evidence and (c.phantom.family or c.phantom.id) == family]
+    fewest = min(rival.contradictions for rival in rivals)
+    fitting = [rival for rival in rivals if rival.contradictions == fewest]
+    fitting.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90)
+    # Where no model's layout fits, as when modules are put back in another order, the nearest is not named.
+    possible = rivals if fewest else fitting
+    phantom, sightings = (fitting[0].phantom, fitting[0].sightings) if len(possible) == 1 else _shared(fitting, family)
     sections = tuple(
         cut_section(survey, sighting.slices, _named(phantom, survey, sighting), sighting.pose) for sighting in sightings
     )
@@ -69,9 +76,8 @@ def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[S
             shared.append(replace(sighting, slices=slices))
     names = {sighting.module.name for sighting in shared}
     names |= set.intersection(*({module.name for module in rival.phantom.modules} for rival in rivals))
-    models = " or ".join(sorted(rival.phantom.name for rival in rivals))
     modules = tuple(module for module in first.phantom.modules if module.name in names)
-    return structs.replace(first.phantom, id=family, name=models, modules=modules), tuple(shared)
+    return structs.replace(first.phantom, id=family, name=family.capitalize(), modules=modules), tuple(shared)
 
 
 def _named(phantom: Phantom, survey: Survey, sighting: Sighting) -> Module:
@@ -129,20 +135,21 @@ class _Search:
                 slices = self._slices_of(module, own, layout, fits[module.name], found)
                 if slices.size and (module.rods or module.uniform):
                     found.append(self._posed(module, slices, own, hint))
-        return _Candidate(
-            phantom=phantom, sightings=tuple(found), certain=len(certain), contradictions=layout.contradictions
-        )
+        # Rods that show where the inserts say they are tell the models apart, even with no core to find them by.
+        count = sum(bool(each.likeness) for each in found) if found and found[0].module.inserts else len(certain)
+        return _Candidate(phantom=phantom, sightings=tuple(found), certain=count, contradictions=layout.contradictions)
 
     def _fits(self, phantom: Phantom, module: Module, among: Mask, found: Sequence[Sighting]) -> Mask:
         """The slices that could lie in this module."""
         survey, fits = self._survey, np.zeros_like(among)
-        if not landmarks(module) or module.bars_depth_mm:
-            # Cone-beam CT can be far off calibration, in all modules alike.
-            offset_hu = (
-                float(np.median(survey.level_hu[found[0].slices])) - found[0].module.surround_hu((0, 0)) if found else 0
-            )
-            error_hu = survey.level_hu - module.background_hu - (offset_hu if abs(offset_hu) > 70 else 0)
-            fits = among & (np.abs(error_hu) < 25 + abs(module.background_hu) * (0.5 if landmarks(module) else 0.28))
+        if not (landmarks(module) or module.rods or module.uniform):
+            fits = among.copy()  # Nothing is known of what it holds.
+        elif not landmarks(module) or module.bars_depth_mm:
+            # Tube voltage, or the calibration of cone-beam CT, moves all modules alike.
+            shifts_hu = [np.median(survey.level_hu[s.slices] - s.module.surround_hu((0, 0))) for s in found[:1]]
+            offsets_hu = np.array([0.0, *shifts_hu])
+            error_hu = np.abs(survey.level_hu[:, None] - module.background_hu - offsets_hu).min(axis=1)
+            fits = among & (error_hu < 25 + abs(module.background_hu) * (0.5 if landmarks(module) else 0.28))
             if fits.any() and not survey.plain[fits].all():
                 radius_mm = (module.core_mm or phantom.diameter_mm or np.inf) / 2
                 if radius_mm not in self._quiet:
@@ -150,6 +157,9 @@ class _Search:
                 fits &= self._quiet[radius_mm]
         for sighting in found:
             fits[sighting.touched] = sighting.module == module
+            if sighting.module.bars_depth_mm and sighting.module != module:
+                # What lies beside thin bars is still their module, however like another it looks.
+                fits &= np.abs(survey.z_mm - survey.z_mm[sighting.slices].mean()) > (sighting.module.length_mm or 0) / 3
         return fits
 
     def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
@@ -177,9 +187,9 @@ class _Search:
             free[sighting.slices] = False
         depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))
         slices: Ints = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
-        elsewhere = own and (own.likeness or not found) and not np.intersect1d(slices, own.slices).size
-        if own and (elsewhere or layout.contradictions):
-            slices = own.slices
+        trusted = own if own and (own.likeness or not found) else None
+        if trusted and (layout.contradictions or not np.intersect1d(slices, trusted.slices).size):
+            slices = trusted.slices
         elif not slices.size and module.uniform and not module.pins:
             # Out of its place it is known only as the one plain stretch of its material that no module claims.
             claimed = [depth > -survey.thickness_mm for name, depth in layout.depth_mm.items() if name != module.name]
@@ -191,14 +201,11 @@ class _Search:
         return inner_slices(survey, slices[np.abs(survey.level_hu[slices] - level_hu) < 15])
 
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
-        centres_mm = self._finder.centres_mm
-        x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
-        pose = hint or Pose()
-        if own and own.pose and not (hint and _same_places(module, own.pose, hint)):
-            pose = own.pose
-        pose = replace(pose, x_mm=x_mm, y_mm=y_mm)
         if module.rods:
-            module, pose = posed_rods(self._survey, centres_mm, module, slices, hint)
+            return posed_rods(self._survey, self._finder.centres_mm, module, slices, hint)
+        x_mm, y_mm = self._finder.centres_mm[slices].mean(axis=0).tolist()
+        pose = own.pose if own and own.pose and not (hint and _same_places(module, own.pose, hint)) else hint or Pose()
+        pose = replace(pose, x_mm=x_mm, y_mm=y_mm)
         return Sighting(module=module, slices=slices, touched=slices, pose=pose, likeness=own.likeness if own else 0)
 
 

@@ -6,13 +6,15 @@ import numpy as np
 from msgspec import structs
 
 from qadaemon.model.arrays import Floats, Ints, Mask
-from qadaemon.model.phantom import Module, Pin
+from qadaemon.model.phantom import Module, Pin, Rod
 from qadaemon.model.pixels import centre_and_spread, sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration import template
 from qadaemon.registration.survey import Survey, objects_in
 from qadaemon.registration.template import Sighting, turn_deg
 
+_LIKENESS = 0.5
+"""What a module seen beyond doubt counts for, beside the correlations of those with landmarks."""
 _OBJECT_HU = 80.0
 """Above the shading of cone-beam CT."""
 _CLEAR_STEP_HU = 25.0
@@ -47,10 +49,8 @@ def sight(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> S
     return None
 
 
-def posed_rods(
-    survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None
-) -> tuple[Module, Pose]:
-    """The pose of a module's rods, and the module with those rods whose places are certain.
+def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None) -> Sighting:
+    """The module with its pose, and with those rods whose places are certain.
 
     Rods too faint to speak for themselves are taken to lie as the phantom's other modules do.
     """
@@ -64,21 +64,25 @@ def posed_rods(
         roll_deg = float(turn_deg(0, (roll + fraction) * 360 / _ANGLES))
         return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
 
+    def sighting(pose: Pose, rods: tuple[Rod, ...] = module.rods) -> Sighting:
+        likeness = _LIKENESS * bool(snr.max() > _SEEN)
+        return Sighting(
+            module=structs.replace(module, rods=rods), slices=slices, touched=slices, pose=pose, likeness=likeness
+        )
+
     if hint:
         near = snr * (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) * (np.arange(2) == hint.mirrored)[:, None]
         if snr.max() < _SEEN or near.max() > 0.8 * snr.max():
-            return module, best(near) if near.max() > _PRECISE else replace(hint, x_mm=x_mm, y_mm=y_mm)
+            return sighting(best(near) if near.max() > _PRECISE else replace(hint, x_mm=x_mm, y_mm=y_mm))
     if snr.max() < _SEEN:
-        return structs.replace(module, rods=()), Pose(x_mm=x_mm, y_mm=y_mm)
+        return sighting(Pose(x_mm=x_mm, y_mm=y_mm), ())
     pose = best(snr)
     others = snr * (np.arange(2) != pose.mirrored)[:, None]
     if snr.max() ** 2 - others.max() ** 2 > 12:
-        return module, pose
+        return sighting(pose)
     places_mm = np.array([rod.xy_mm or (0, 0) for rod in module.rods])
     apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - best(others).image_from_phantom(places_mm), axis=1)
-    return structs.replace(
-        module, rods=tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3)
-    ), pose
+    return sighting(pose, tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3))
 
 
 def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
@@ -120,7 +124,8 @@ def core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | Non
     for span_mm, pitch_mm in ((30.0, 2.0), (2.0, 0.25)):
         centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
         points_mm = centres_mm[:, None, None] + edge_mm
-        rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm).all(axis=1)
+        rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm)
+        seen = seen[:, 0] & seen[:, 1]
         shares = ((rings_hu[:, 0] - rings_hu[:, 1]) / step_hu).clip(-1, 2) * seen
         best = int((shares.sum(axis=1) - 0.3 * seen.sum(axis=1)).argmax())
         centre_mm = centres_mm[best]
@@ -133,14 +138,14 @@ def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 120))
     both = seen.all(axis=1)
     steps_hu = ((rings_hu[:, 0] - rings_hu[:, 1]) * both).sum(axis=1) / np.maximum(both.sum(axis=1), 30)
-    slices = slices[np.abs(np.log((steps_hu / (module.background_hu - module.housing_hu)).clip(1e-3))) < np.log(2.2)]
+    slices = slices[np.abs(np.log((steps_hu / (module.background_hu - module.housing_hu)).clip(1e-3))) < np.log(1.8)]
     if not slices.size:
         return None
     runs = level_runs(survey, slices)
     snrs = [float(_rod_snr(survey, centres_mm, module, run).max()) for run in runs]
     if max(snrs) > _SEEN:
         run = runs[int(np.argmax(snrs))]
-        return Sighting(module=module, slices=run, touched=run, likeness=0.5)
+        return Sighting(module=module, slices=run, touched=run, likeness=_LIKENESS)
     run = max(runs, key=len)
     return Sighting(module=module, slices=run, touched=run)
 
@@ -158,7 +163,7 @@ def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: In
     radii_mm = pin.diameter_mm * np.array([0.15, 0.3, 0.9, 1.1])
     rings_hu = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 12))[0].mean(axis=(0, 2))
     share = (rings_hu[:2].mean() - rings_hu[2:].mean()) / (pin.hu - module.background_hu or np.inf)
-    return Sighting(module=module, slices=slices, touched=slices, likeness=0.5) if 0.4 < share < 2.5 else None
+    return Sighting(module=module, slices=slices, touched=slices, likeness=_LIKENESS) if 0.4 < share < 2.5 else None
 
 
 def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
@@ -179,4 +184,4 @@ def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) 
     run = run[np.abs(survey.z_mm[run] - survey.z_mm[slices[at]]) <= max((module.length_mm or 0) / 2 - 4, 0)]
     x_mm, y_mm = centres_mm[run].mean(axis=0).tolist()
     pose = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=float(turn_deg(0, roll * 360 / _ANGLES)))
-    return Sighting(module=module, slices=run, touched=slices[[at]], pose=pose, likeness=0.5)
+    return Sighting(module=module, slices=run, touched=slices[[at]], pose=pose, likeness=_LIKENESS)

@@ -112,7 +112,7 @@ def lattice_mm(span_mm: float, pitch_mm: float) -> Floats:
     """The points (point, 2) of a square lattice that lie within ``span_mm`` of the origin."""
     axis_mm = np.arange(-span_mm, span_mm + pitch_mm / 2, pitch_mm)
     points_mm: Floats = np.stack(np.meshgrid(axis_mm, axis_mm), axis=-1).reshape(-1, 2)
-    return points_mm[np.hypot(*points_mm.T) <= span_mm]
+    return points_mm.compress(np.hypot(*points_mm.T) <= span_mm, axis=0)
 
 
 def about(survey: Survey, slices: Ints, centres_mm: Floats, points_mm: Floats) -> tuple[Floats, Mask]:

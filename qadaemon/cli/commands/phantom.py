@@ -47,6 +47,4 @@ def run_learn(args: argparse.Namespace) -> None:
         print("Even with this file the scan is not recognised. Add the objects that the pictures show unmarked.")
     elif learned.recognised_as != args.id:
         print(f"The scan is recognised as {learned.recognised_as}, which needs no file of your own.")
-    print(
-        "Check it against the pictures and name its materials. Then move it to phantoms/ in the data folder, and restart."
-    )
+    print("Check it by the pictures and name its materials. Then move it to the data folder's phantoms/, and restart.")
