@@ -28,7 +28,7 @@ _PHANTOM_WORDS = frozenset(
 _EQUIPMENT_WORDS = re.compile(
     r"ct\d{0,3}|siemens|healthineers|somatom|naeotom|syngo|philips|canon|toshiba|aquilion|varian|medical|systems"
     r"|revolution|lightspeed|brightspeed|discovery|optima|brilliance|ingenuity|incisive|definition|force|drive|edge"
-    r"|flash|alpha|prime|one|standard|bone|soft|lung|head|body|none|scanner|test"
+    r"|flash|alpha|prime|one|standard|bone|soft|lung|head|body|none|scanner|test|anon\w*|unknown|removed"
 )
 _IMAGE_TYPES = re.compile(r"ORIGINAL|DERIVED|PRIMARY|SECONDARY|AXIAL|VOLUME|VMI|VNC|(ME)?\d{2,3}KEV")
 
@@ -47,6 +47,9 @@ def deidentified(tags: Tags, identifiers: frozenset[str]) -> Tags:
         kept[name] = tuple(_withheld_if_personal(value, identifiers) for value in kept[name])
     for name in ("SOPInstanceUID", "SeriesInstanceUID", "IrradiationEventUID"):
         kept[name] = (f"2.25.{int(_hash(first(tags, name, ''))[:30], 16)}",)
+    # A phantom's date of birth is often the day of its scan, but no scan is this old.
+    if (day := first(kept, "AcquisitionDateTime", "")[:8]) < "1995" and day in identifiers:
+        del kept["AcquisitionDateTime"]
     if image_type := tuple(filter(_IMAGE_TYPES.fullmatch, kept.pop("ImageType", ()))):
         kept["ImageType"] = image_type
     return kept
@@ -68,7 +71,7 @@ def _identifiers(values: tuple[bytes, ...], character_set: str) -> frozenset[str
 
 @lru_cache(maxsize=1024)
 def _withheld_if_personal(value: str, identifiers: frozenset[str]) -> str:
-    words = _words(value)
+    words = [word for word in _words(value) if not _EQUIPMENT_WORDS.fullmatch(word)]
     joined = "".join(words)
     if "^" in value or any(word in words or (len(word) >= 5 and word in joined) for word in identifiers):
         # Four digits keep different scanners apart, and are too few to confirm a guess at the text.

@@ -36,7 +36,8 @@ def encode_header(image: CleanImage) -> bytes:
             elements[tag & 0xFFFF0000 | 0x10] = ("LO", (creator,))
         else:
             tag, vr = KEPT.get(name, (CTDI_PHANTOM_SEQUENCE, "SQ"))
-        elements[tag] = (vr, values)
+        signed = name.startswith("PixelPadding") and first(image.tags, "PixelRepresentation")
+        elements[tag] = ("SS" if signed else vr, values)
     meta = [
         _element(0x00020001, "OB", (b"\0\1",)),
         _element(0x00020002, "UI", (uid.CTImageStorage,)),

@@ -17,7 +17,7 @@ from qadaemon.service.loading import Paths, path_list
 from qadaemon.service.progress import Progress, tracked
 from qadaemon.service.receiving import Reception
 from qadaemon.service.site import Site
-from qadaemon.spool.locks import holding
+from qadaemon.spool.locks import holding, is_held
 from qadaemon.store import batches
 
 _FILES_BETWEEN_INDEXING = 500
@@ -93,11 +93,12 @@ def own_folders(site: Site) -> list[Path]:
 @contextmanager
 def _command(site: Site, progress: Progress | None) -> Iterator[Reception]:
     """While this lock is held, the daemon leaves all but the consoles' work to us."""
-    if progress:
-        progress("Waiting for other commands", 0, 1)
+    waiting = progress if is_held(site.data, "command") else None
+    if waiting:
+        waiting("Waiting for another command", 0, 1)
     with holding(site.data, "command", -1):
-        if progress:
-            progress("Waiting for other commands", 1, 1)
+        if waiting:
+            waiting("Waiting for another command", 1, 1)
         reception = Reception(site, "importing")
         reception.index()
         yield reception

@@ -10,8 +10,16 @@ from qadaemon.model.phantom import Definition
 from qadaemon.model.session import Role
 from qadaemon.settings.dashboard import is_loopback
 
-_Title = Annotated[str, Meta(pattern=r"^[!-\[\]-~]([ -\[\]-~]{0,14}[!-\[\]-~])?$")]
 _Count = Annotated[int, Meta(ge=0, le=1_000_000)]
+
+
+def _check_title(title: str) -> None:
+    if (
+        not (0 < len(title) <= 16 and title.isascii() and title.isprintable())
+        or "\\" in title
+        or title != title.strip()
+    ):
+        raise ValueError(f'The AE title "{title}" must be 1 to 16 ASCII characters, with no backslash or outer space')
 
 
 class Sender(Definition, frozen=True, kw_only=True):
@@ -19,9 +27,10 @@ class Sender(Definition, frozen=True, kw_only=True):
 
     address: str
     """An IP address, or a network such as "10.2.7.0/24"."""
-    ae_title: _Title
+    ae_title: str
 
     def __post_init__(self) -> None:
+        _check_title(self.ae_title)
         if ip_network(self.address).prefixlen == 0:
             raise ValueError(f"`address` must name the console, and {self.address} is every address")
 
@@ -40,8 +49,8 @@ class ListenerSettings(Definition, frozen=True, kw_only=True):
 
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 11112
-    ae_title: _Title = "QADAEMON"
-    reference_ae_title: _Title = "QADAEMON_REF"
+    ae_title: str = "QADAEMON"
+    reference_ae_title: str = "QADAEMON_REF"
     settle_s: Annotated[float, Meta(ge=0, le=86_400)] = 30.0
     """A session is analysed once no image has come for this long."""
     timeout_s: Annotated[float, Meta(gt=0, le=3600)] = 60.0
@@ -57,6 +66,8 @@ class ListenerSettings(Definition, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.host != "localhost":
             ip_address(self.host)
+        _check_title(self.ae_title)
+        _check_title(self.reference_ae_title)
         if self.ae_title == self.reference_ae_title:
             raise ValueError("`ae_title` and `reference_ae_title` must differ")
         if bool(self.certificate) != bool(self.private_key) or (self.sender_authority and not self.certificate):

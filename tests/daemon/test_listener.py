@@ -191,3 +191,17 @@ def test_a_full_disk_is_foreseen_then_refused_and_recovers(site_with, paths, mon
         assert not list(site.data.glob("incoming/*"))
         assert outcome(4000) == ([0, 0], ["warn"])
         assert outcome(9000) == ([0, 0], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SENDERS.format("0.0.0.0/0"), "is every address"),
+        (SENDERS.format("ct1.example.org"), "does not appear to be an IPv4 or IPv6 network"),
+        (SENDERS.format("192.0.2.1").replace("CT1", "CT1 "), "no backslash or outer space"),
+        ('[listener]\ncertificate = "qa.pem"', "TLS needs both"),
+    ],
+)
+def test_wrong_listener_settings_are_named(site_with, text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        site_with(text)

@@ -54,7 +54,12 @@ def identified(image):
             plant(image, tag, vr, f"1.2.{RECORD}.{BORN}.{tag}.{id(image)}")
     for tag, vr, text in [(0x00100010, "PN", NAME), (0x00100020, "LO", RECORD), (0x00100030, "DA", BORN)]:
         plant(image, tag, vr, text)
-    for tag, vr, text in [(0x00200012, "IS", RECORD), (0x00200013, "IS", BORN), (0x00081010, "SH", "QUUXLEY")]:
+    for tag, vr, text in [
+        (0x00200012, "IS", RECORD),
+        (0x00200013, "IS", BORN),
+        (0x00081010, "SH", "QUUXLEY"),
+        (0x00080022, "DA", BORN),
+    ]:
         plant(image, tag, vr, text)
     for creator, tag, vr in [*PRIVATE.values(), ("ACME", 0x00091001, "LO")]:
         plant(image, tag & 0xFFFF0000 | 0x10, "LO", creator)
@@ -148,6 +153,7 @@ def test_a_comment_inside_compressed_pixels_is_dropped(tmp_path, caplog):
         {"PatientName": "ROOM7A^Daily QA"},
         {"PatientName": "Revolution^Standard", "PatientID": "0042"},
         {"PatientID": "QC_ROOM7A_20260302"},
+        {"ReferringPhysicianName": "Stand^Evolu", "PatientBirthDate": "20260302"},
     ],
 )
 def test_a_phantom_named_after_its_scanner_leaves_the_scanners_identity_alone(typed, tmp_path):
@@ -158,6 +164,7 @@ def test_a_phantom_named_after_its_scanner_leaves_the_scanners_identity_alone(ty
 
     assert (session.scanner.key, session.scanner.station) == ("Acme Revolution CT 0042", "ROOM7A")
     assert session.protocol.kernel == "STANDARD"
+    assert not session.untrended
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes.")
