@@ -16,6 +16,7 @@ from qadaemon.service.site import Site
 from qadaemon.settings.intake import WatchedFolder
 from qadaemon.store import traffic
 
+_MANY_FILES = 1000
 _SLOW_WRITER_S = 60
 _HISTORY_AGE_S = 7 * 86_400
 """A file that is older when first seen is history, about which nobody is notified."""
@@ -47,14 +48,11 @@ class Watcher:
         started = time.monotonic()
         if started < self._resting_until or not self._check_reachable():
             return
-        found = {
-            fingerprint: path
-            for path in files_under(self._site.data / self._settings.folder, own_folders(self._site))
-            if (fingerprint := self._fingerprint(path)) and fingerprint not in self._taken
-        }
-        # A share that holds years of files takes seconds to list, and must not be listed without pause.
-        if (listing_s := time.monotonic() - started) > 0.5:
-            self._resting_until = started + 10 * listing_s
+        paths = list(files_under(self._site.data / self._settings.folder, own_folders(self._site)))
+        found = {each: path for path in paths if (each := self._fingerprint(path)) and each not in self._taken}
+        if len(paths) > _MANY_FILES:
+            # A share that holds years of files takes seconds to list, and must not be listed without pause.
+            self._resting_until = started + 10 * (time.monotonic() - started)
         self._due = {fingerprint: self._due.get(fingerprint, (started, 0)) for fingerprint in found}
         for fingerprint, (due, failures) in self._due.items():
             if due >= started or self._stopping():
