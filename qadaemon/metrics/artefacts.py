@@ -21,6 +21,7 @@ _ARC_RATE = 0.0001
 _ARC_FLOOR, _MEAN_FLOOR = 2.0, 1.5
 """How many times a filter's least amplitude an arc needs, and what only the mean of the images shows."""
 _NEAREST_MM = 2.5
+_NOISE_SPAN_MM = 30.0
 _STREAK_RATE, _LEAST_STREAK_HU, _SHORTEST_STREAK_MM = 1e-5, 2.0, 60.0
 _ANGLES = 96
 
@@ -80,33 +81,42 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
     if single > 1:
         sums_hu = np.concatenate([sums_hu, sums_hu.mean(axis=0, keepdims=True)])
     radii_mm = (np.arange(counts.shape[-1]) + 0.5) * grid.dx_mm / 2
-    artefacts, limits_hu = [], []
-    floors = np.where(np.arange(len(sums_hu)) < single, 1, _MEAN_FLOOR)[:, None, None]
-    for shape in _FILTERS:
-        responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, shape, radii_mm)
-        variance = _unit_variance(responses_hu, weights, single, round(60 / grid.dx_mm))
-        for kind, members in _spans(shape.kind):
-            weight = members @ weights
-            amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
-            errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
-            tests = max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
-            bar = _bar(_ARC_RATE if kind == "arc" else shape.rate, tests)
-            least_hu = np.maximum(bar * errors_hu, floors * shape.least_hu * (_ARC_FLOOR if kind == "arc" else 1))
-            limits_hu.append(least_hu[0, 0] + 1.645 * errors_hu[0, 0])
-            for image in np.flatnonzero((np.abs(amplitudes_hu) > least_hu).any(axis=(1, 2))).tolist():
-                # A ring stands out from both flanks. The bend of the profile at a phantom's edge lies between them.
-                slope_hu = np.abs(members @ (slopes_hu[image] * weights)) / np.maximum(weight, 1)
-                size_hu = np.abs(amplitudes_hu[image])
-                scores = size_hu / errors_hu[image] * (size_hu > np.maximum(least_hu[image], slope_hu))
-                at = np.unravel_index(scores.argmax(), scores.shape)
-                if scores[at]:
-                    found = float(amplitudes_hu[image][at]), float(errors_hu[image][at]), float(radii_mm[at[1]])
-                    artefacts.append(Artefact(image if image < single else None, kind, *found))
-    if not (checked := limits_hu[0] < 1e3).any():
+    searches = [search for shape in _FILTERS for search in _searches(sums_hu, counts, single, shape, radii_mm)]
+    if not (checked := searches[0].limit_hu < 1e3).any():
         raise NotMeasurableError("Too little uniform material is in view.")
-    artefacts.sort(key=lambda each: abs(each.amplitude_hu) / each.error_hu)
-    clearest = tuple({each.image: each for each in artefacts}.values())
-    return RingSearch(artefacts=clearest, radii_mm=radii_mm[checked], limit_hu=limits_hu[0][checked])
+    # A part of a ring is an arc too, and by chance some part is the strongest.
+    found = sorted(
+        (a for each in searches for a in each.artefacts), key=lambda a: a.least_hu * (1 - 0.2 * (a.kind == "arc"))
+    )
+    clearest = tuple({each.image: each for each in found}.values())
+    return RingSearch(artefacts=clearest, radii_mm=radii_mm[checked], limit_hu=searches[0].limit_hu[checked])
+
+
+def _searches(sums_hu: Floats, counts: Ints, single: int, shape: _Filter, radii_mm: Floats) -> Iterator[RingSearch]:
+    """One filter over full circles, then over arcs. The first ``single`` images are slices, and the last their mean."""
+    responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, shape, radii_mm)
+    variance = _unit_variance(responses_hu, weights, single, int(np.searchsorted(radii_mm, _NOISE_SPAN_MM)))
+    floors_hu = shape.least_hu * np.where(np.arange(len(sums_hu)) < single, 1, _MEAN_FLOOR)[:, None, None]
+    for kind, members in _spans(shape.kind):
+        weight = members @ weights
+        amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
+        errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
+        bar = _bar(
+            _ARC_RATE if kind == "arc" else shape.rate, max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
+        )
+        least_hu = np.maximum(bar * errors_hu, floors_hu * (_ARC_FLOOR if kind == "arc" else 1))
+        artefacts = []
+        for image in np.flatnonzero((np.abs(amplitudes_hu) > least_hu).any(axis=(1, 2))).tolist():
+            # A ring stands out from both flanks. The bend of the profile at a phantom's edge lies between them.
+            slope_hu = np.abs(members @ (slopes_hu[image] * weights)) / np.maximum(weight, 1)
+            size_hu = np.abs(amplitudes_hu[image])
+            scores_hu = np.where(size_hu > np.maximum(least_hu[image], slope_hu), size_hu - 3 * errors_hu[image], 0)
+            if scores_hu[at := np.unravel_index(scores_hu.argmax(), scores_hu.shape)]:
+                found = float(amplitudes_hu[image][at]), float(errors_hu[image][at]), float(radii_mm[at[1]])
+                artefacts.append(Artefact(image if image < single else None, kind, *found))
+        yield RingSearch(
+            artefacts=tuple(artefacts), radii_mm=radii_mm, limit_hu=least_hu[0, 0] + 1.645 * errors_hu[0, 0]
+        )
 
 
 def find_streaks(coarse_hu: Floats, grid: Grid, usable: Mask) -> tuple[Artefact, ...]:

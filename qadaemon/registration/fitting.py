@@ -71,7 +71,7 @@ def _refined(survey: Survey, image_hu: Floats, grid: Grid, module: Module, rough
     model = compressed(_bar_share(survey, module) * (model_hu - level_hu))
     down, across = np.array(np.gradient(model))
     edges = (slope := np.hypot(down, across)) > 0.03 * slope.max()
-    points_mm, turning = points_mm[edges], axis_mm * down - axis_mm[:, None] * across
+    points_mm, turning = points_mm[edges], points_mm[..., 0] * down - points_mm[..., 1] * across
     design = np.stack([model[edges], np.ones(len(points_mm)), -across[edges], -down[edges], -turning[edges]], axis=1)
     pose = rough
     for _ in range(12):
@@ -138,9 +138,8 @@ def _probes_mm(thing: Block | Insert | Bars) -> Floats:
     """Nine points well inside an object; on the bars, for a group of them."""
     steps = np.array([-1.0, 0.0, 1.0])
     if isinstance(thing, Insert):
-        return (
-            np.array(thing.xy_mm) + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(9, 2) * thing.diameter_mm / 5
-        )
+        lattice: Floats = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(9, 2)
+        return lattice * (thing.diameter_mm / 5) + thing.xy_mm
     along_mm = steps * thing.length_mm / 4
     if isinstance(thing, Bars):
         along_mm = (np.rint((steps / 2 + 1) * (thing.count - 1) / 2) - (thing.count - 1) / 2) * thing.period_mm

@@ -22,6 +22,7 @@ from qadaemon.registration.template import landmarks
 
 WATER = "water"
 _PLAIN_TOLERANCE_HU = 25.0
+_JOINT_MM = 20.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -40,15 +41,20 @@ def recognise(
     session: Session, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
 ) -> list[Recognition]:
     """Every scan of the session, in exactly one recognition. They are in order of acquisition."""
-    known = sorted({*phantoms, *(phantom.family for phantom in phantoms.values() if phantom.family)})
-    if phantom_id is not None and phantom_id not in known:
-        raise InputError(f"There is no phantom {phantom_id!r}. Choose from {', '.join(known)}.")
+    require_phantom(phantom_id, phantoms)
     recognitions = []
     for surveys, difference in agreeing_groups([survey_scan(session, n) for n in range(len(session.scans))]):
         apart = (f"Reported apart from the session's first scan: {difference}.",) if difference else ()
         for found in _recognise_group(surveys, phantoms, references, phantom_id):
             recognitions.append(replace(found, notes=apart + found.notes))
     return sorted(recognitions, key=lambda found: found.scans[0])
+
+
+def require_phantom(phantom_id: str | None, phantoms: Mapping[str, Phantom]) -> None:
+    """Refuse a name that is neither a phantom's ID nor a family's."""
+    known = sorted({*phantoms, *(phantom.family for phantom in phantoms.values() if phantom.family)})
+    if phantom_id is not None and phantom_id not in known:
+        raise InputError(f'There is no phantom "{phantom_id}". Choose from: {", ".join(known)}.')
 
 
 def _recognise_group(
@@ -73,7 +79,12 @@ def _identify(
     modular = [phantom for phantom in named if is_modular(phantom)]
     if scene := identify_modules(survey, modular):
         reference = choose_reference(references, scene.phantom.id, survey.session.protocol)
-        return [_of_scene(replace(scene, reference=reference))]
+        # A scan of the stretch between two modules is part of this phantom too, although nothing is measured in it.
+        z_mm = np.concatenate([section.z_mm for section in scene.sections])
+        within = (survey.z_mm > z_mm.min() - _JOINT_MM) & (survey.z_mm < z_mm.max() + _JOINT_MM)
+        return [
+            Recognition(scans=tuple(np.unique(survey.scan[within]).tolist()), scene=replace(scene, reference=reference))
+        ]
     slices = cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
     rods = identify_rods(plain, survey.session, {p.id: p for p in named if not is_modular(p)}, references, phantom_id)

@@ -206,11 +206,12 @@ def test_a_named_phantom_settles_what_the_images_leave_open(phantoms):
 
 
 def test_modules_scanned_one_by_one_make_one_result(phantoms):
-    session = in_turn(*(scan(phantoms["acr-464"], [z_mm], seed=z_mm) for z_mm in (0, 40, 80, 120)))
+    session = in_turn(*(scan(phantoms["acr-464"], [z_mm], seed=z_mm) for z_mm in (0, 40, 80, 120, 60)))
 
-    [scene] = scenes_of(session, phantoms)
+    [result] = analyze_session(session, phantoms)
 
-    assert sorted(section.scan[0] for section in scene.sections) == [0, 1, 2, 3]
+    assert (result.phantom, result.scans) == ("acr-464", 5)
+    assert {"slice_width", "cnr", "uniformity", "resolution"} <= {each.metric for each in result.measurements}
 
 
 @pytest.mark.parametrize(
