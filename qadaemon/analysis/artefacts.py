@@ -8,11 +8,10 @@ import numpy as np
 
 from qadaemon.analysis.background import clear_of_rods, noise_section
 from qadaemon.analysis.pictures import grey_picture
-from qadaemon.errors import NotMeasurableError
-from qadaemon.metrics.artefacts import Artefact, find_rings, find_streaks
+from qadaemon.metrics.artefacts import Artefact, RingSearch, find_rings, find_streaks
 from qadaemon.model.arrays import Floats
 from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
-from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured, Picture, Roi
+from qadaemon.model.results import Curve, Findings, Measurement, Picture, Roi
 from qadaemon.model.scene import Scene, Section
 
 _RIM_MM = 8.0
@@ -24,46 +23,38 @@ _FLAGGED_PIXELS, _CLEAN_PIXELS = 860, 320
 
 
 def measure_artefacts(scene: Scene, found: Findings) -> Findings:
-    """The strongest ring and streak, zero where there is none, and the number of images that show one."""
+    """The strongest ring and the strongest streak, each zero where there is none."""
     first = noise_section(scene)
-    sections = [first, *(s for s in scene.sections if s is not first and (s.module.uniform or s.module.rods))]
-    sections = [section for section in sections if section is first or not section.module.inserts]
+    others = (s for s in scene.sections if (s.module.uniform or s.module.rods) and not s.module.inserts)
+    sections = list(dict.fromkeys([first, *others]))
+    searches = [_search(scene, section) for section in sections]
     images = [(section, image) for section in sections for image in range(len(section.hu))]
-    rings: list[Artefact] = []
-    streaks: list[Artefact] = []
-    findings, start = Findings(), 0
-    for section in sections:
-        clear, grid = clear_of_rods(section), section.grid
-        if section.diameter_mm:
-            clear &= grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < section.diameter_mm / 2 - _RIM_MM
-        search = find_rings(section.hu, grid, clear, scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0))
-        # The real module may hold more rods than its definition places, and a circle of them looks like a band.
-        least_hu = max((abs(rod.contrast_hu) / 2 for rod in section.module.rods if section.module.core_mm), default=0)
-        rings += _numbered([each for each in search.artefacts if abs(each.amplitude_hu) > least_hu], start)
-        coarse = coarse_grid(grid, _STREAK_PIXEL_MM)
-        coarse_hu = np.array([block_means(image_hu, grid, coarse) for image_hu in section.hu])
-        try:
-            streaks += _numbered(
-                find_streaks(coarse_hu, coarse, block_means(clear.astype(np.float32), grid, coarse) > 0.99), start
-            )
-        except NotMeasurableError as error:
-            findings += Findings(not_measured=(NotMeasured(metric="streak_amplitude", reason=str(error)),))
-        if section is first:
-            findings += Findings(curves=(_limit_curve(search.radii_mm, search.limit_hu),))
-        start += len(section.hu)
-    # A strong ring shows along its tangents too.
-    streaks = [
-        s for s in streaks if not any(r.image == s.image and abs(r.amplitude_hu) > abs(s.amplitude_hu) for r in rings)
-    ]
-    measurements = [_strongest("ring_amplitude", rings, images)]
-    if streaks or not findings.not_measured:
-        measurements.append(_strongest("streak_amplitude", streaks, images))
-    montage = _montage(
-        images,
-        {each.image: each.kind for each in (*streaks, *rings) if each.image is not None},
-        flagged=bool(rings or streaks),
+    starts = np.cumsum([0, *(len(section.hu) for section in sections[:-1])]).tolist()
+    rings = [a for (found, _), start in zip(searches, starts, strict=True) for a in _numbered(found.artefacts, start)]
+    streaks = [a for (_, found), start in zip(searches, starts, strict=True) for a in _numbered(found, start)]
+    kinds = {each.image: each.kind for each in (*streaks, *rings) if each.image is not None}
+    return Findings(
+        measurements=(_strongest("ring_amplitude", rings, images), _strongest("streak_amplitude", streaks, images)),
+        curves=(_limit_curve(searches[0][0].radii_mm, searches[0][0].limit_hu),),
+        pictures=(_montage(images, kinds, flagged=bool(rings or streaks)),),
     )
-    return findings + Findings(measurements=tuple(measurements), pictures=(montage,))
+
+
+def _search(scene: Scene, section: Section) -> tuple[RingSearch, list[Artefact]]:
+    """The rings and the streaks of one section."""
+    clear, grid, module = clear_of_rods(section), section.grid, section.module
+    if section.diameter_mm:
+        clear &= grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < section.diameter_mm / 2 - _RIM_MM
+    search = find_rings(section.hu, grid, clear, scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0))
+    # The real module may hold more rods than its definition places, and a circle of them looks like a band.
+    least_hu = max((abs(rod.contrast_hu) / 2 for rod in module.rods if module.core_mm), default=0)
+    rings = tuple(each for each in search.artefacts if abs(each.amplitude_hu) > least_hu)
+    coarse = coarse_grid(grid, _STREAK_PIXEL_MM)
+    coarse_hu = np.array([block_means(image_hu, grid, coarse) for image_hu in section.hu])
+    streaks = find_streaks(coarse_hu, coarse, block_means(clear.astype(np.float32), grid, coarse) > 0.99)
+    # A strong ring shows along its tangents too.
+    rings_hu = {ring.image: abs(ring.amplitude_hu) for ring in rings}
+    return replace(search, artefacts=rings), [s for s in streaks if abs(s.amplitude_hu) > rings_hu.get(s.image, 0)]
 
 
 def _numbered(artefacts: Sequence[Artefact], start: int) -> list[Artefact]:

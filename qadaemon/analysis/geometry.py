@@ -1,10 +1,11 @@
 """Slice width, distances, and how the phantom was set down."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from qadaemon.analysis.background import spread_over
 from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, sections_with
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.jackknife import jackknife_half_width
@@ -22,25 +23,8 @@ _SHORTEST_AXIS_MM = 15.0
 
 def measure_slice_width(scene: Scene, found: Findings) -> Findings:
     """The width of the sensitivity profile over all ramps, and the table position of their module's centre."""
-    section, nominal_mm = (
-        sections_with(scene, lambda module: module.ramps, "ramps")[0],
-        scene.session.protocol.thickness_mm,
-    )
-    field, images = section.field, np.arange(len(section.hu))
-    cuts: list[tuple[float, float, Trace]] = []
-    for image in images[:: -(-len(images) // _MOST_RAMP_IMAGES)].tolist():
-        pose = pose_in(section, image)
-        traces = [
-            trace_ramp(section.hu[image], section.grid, field, pose, ramp, nominal_mm or 2.5)
-            for ramp in section.module.ramps
-        ]
-        whole = [
-            (ramp, trace) for ramp, trace in zip(section.module.ramps, traces, strict=True) if trace and trace.whole
-        ]
-        depths_mm = [trace.along_mm / ramp.slope for ramp, trace in whole]
-        # A speck in the noise is in one ramp only. Those of a tilted phantom differ by up to 4 mm.
-        if len(whole) >= min(2, len(traces)) and np.ptp(depths_mm) < 6:
-            cuts += [(section.z_mm[image], float(np.mean(depths_mm)), trace) for _, trace in whole]
+    section = sections_with(scene, lambda module: module.ramps, "ramps")[0]
+    cuts = list(_cuts(section, scene.session.protocol.thickness_mm or 2.5))
     if not cuts:
         raise NotMeasurableError("No slice shows the ramps whole and above the noise. Scan through their middle.")
     z_mm, profiles = sensitivity_profile([trace for *_, trace in cuts])
@@ -110,6 +94,23 @@ def measure_position(scene: Scene, found: Findings) -> Findings:
         slopes = np.polyfit(z_mm - z_mm.mean(), np.concatenate([each.centres_mm for each in outlined]), 1)[0]
         measurements.append(_setup("tilt", "phantom", np.degrees(np.arctan(np.hypot(*slopes))), "deg"))
     return Findings(measurements=tuple(measurements))
+
+
+def _cuts(section: Section, thickness_mm: float) -> Iterator[tuple[float, float, Trace]]:
+    """Each whole trace, with its slice's table position and that slice's distance from the module's centre."""
+    ramps = section.module.ramps
+    for image in spread_over(section, _MOST_RAMP_IMAGES).tolist():
+        pose = pose_in(section, image)
+        traces = (
+            trace_ramp(section.hu[image], section.grid, section.field, pose, ramp, thickness_mm) for ramp in ramps
+        )
+        whole = [
+            (trace.along_mm / r.slope, trace) for r, trace in zip(ramps, traces, strict=True) if trace and trace.whole
+        ]
+        depths_mm = [depth_mm for depth_mm, _ in whole]
+        # A speck in the noise is in one ramp only. Those of a tilted phantom differ by up to 4 mm.
+        if len(whole) >= min(2, len(ramps)) and np.ptp(depths_mm) < 6:
+            yield from ((section.z_mm[image], float(np.mean(depths_mm)), trace) for _, trace in whole)
 
 
 def _setup(metric: str, target: str, value: float, unit: str) -> Measurement:

@@ -28,24 +28,7 @@ _LEVELS = (("mtf50", 0.5), ("mtf10", 0.1))
 def measure_bars(scene: Scene, found: Findings) -> Findings:
     """The finest group up to which all are resolved, and the MTF that the groups trace."""
     section = sections_with(scene, lambda module: module.bars, "bar patterns")[0]
-    images = [(section.hu[i], pose_in(section, i)) for i in central_images(section, 2.6)[:_MOST_IMAGES].tolist()]
-    field, points, finest, limit = section.field, [], None, "It is the phantom's finest group."
-    for bars in sorted(section.module.bars, key=lambda bars: bars.lp_per_cm):
-        ends = np.array([-0.5, 0.5])
-        corners_mm = section.pose.image_from_phantom(bars.points_mm(ends * bars.length_mm, ends * bars.width_mm))
-        if (sample(field, section.grid, corners_mm) < 0.99).any():
-            raise NotMeasurableError(f"The bars of {bars.lp_per_cm:g} lp/cm are outside the field of view.")
-        if bars.period_mm < 2.1 * section.grid.dx_mm:
-            limit = "The pixels are too large for the next group: use a smaller field of view."
-            break
-        modulation = bar_modulation(images, section.grid, bars)
-        points.append((bars.lp_per_cm / 10, modulation.transfer(_surround_hu(section, images[0][0], bars))))
-        if points[-1][1] < _RESOLVED_MTF or modulation.amplitude_hu < _LEAST_BAR_SNR * modulation.error_hu:
-            limit = ""
-            break
-        finest = bars
-    if finest is None:
-        raise NotMeasurableError("Not even the coarsest bars are resolved.")
+    points, finest, limit = _resolved(section)
     resolution = Measurement(
         metric="resolution", target="bars", method="modulation", value=finest.lp_per_cm, unit="lp/cm", note=limit
     )
@@ -101,6 +84,28 @@ def measure_point_mtf(scene: Scene, found: Findings) -> Findings:
         except NotMeasurableError as error:
             findings += Findings(not_measured=(NotMeasured(metric=metric, reason=f"{target}: {error}"),))
     return findings
+
+
+def _resolved(section: Section) -> tuple[list[tuple[float, float]], Bars, str]:
+    """(frequency, MTF) up to the first group that is not resolved; the last that is; what else ended the series."""
+    images = [(section.hu[i], pose_in(section, i)) for i in central_images(section, 2.6)[:_MOST_IMAGES].tolist()]
+    points, finest, limit, ends = [], None, "It is the phantom's finest group.", np.array([-0.5, 0.5])
+    for bars in sorted(section.module.bars, key=lambda bars: bars.lp_per_cm):
+        corners_mm = section.pose.image_from_phantom(bars.points_mm(ends * bars.length_mm, ends * bars.width_mm))
+        if (sample(section.field, section.grid, corners_mm) < 0.99).any():
+            raise NotMeasurableError(f"The bars of {bars.lp_per_cm:g} lp/cm are outside the field of view.")
+        if bars.period_mm < 2.1 * section.grid.dx_mm:
+            limit = "The pixels are too large for the next group: use a smaller field of view."
+            break
+        modulation = bar_modulation(images, section.grid, bars)
+        points.append((bars.lp_per_cm / 10, modulation.transfer(_surround_hu(section, images[0][0], bars))))
+        if points[-1][1] < _RESOLVED_MTF or modulation.amplitude_hu < _LEAST_BAR_SNR * modulation.error_hu:
+            limit = ""
+            break
+        finest = bars
+    if finest is None:
+        raise NotMeasurableError("Not even the coarsest bars are resolved.")
+    return points, finest, limit
 
 
 def _point_figure(
