@@ -10,6 +10,7 @@ from qadaemon.registration.survey import Survey
 _SMALLEST_FIELD_MM = 100.0
 _OTHER_MATERIAL_HU = 15.0
 _PARTIAL_VOLUME_HU = 3.0
+_LOUDEST_HU = 150.0
 _WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
 """A liquid in a wall is taken for water even far off calibration. A bare solid may be any plastic."""
 
@@ -65,6 +66,9 @@ def inner_slices(survey: Survey, slices: Ints) -> Ints:
 def check_water(survey: Survey, slices: Ints) -> None:
     """Raise unless these plain slices are those of a water phantom."""
     level_hu, walled = float(np.median(survey.level_hu[slices])), wall_mm(survey, slices) > 0
+    noise_hu = np.median(survey.noise_hu[slices])
+    if not (survey.edged[slices].any() or 0 < noise_hu < _LOUDEST_HU):
+        raise NotRecognisedError("These images are blank, or nothing but noise.")
     alone = survey.solid.sum() - len(slices) <= max(2 * (len(slices) > 4), len(slices) / 5)
     # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
     if not (alone or (walled and abs(level_hu) < _OTHER_MATERIAL_HU)):

@@ -66,7 +66,7 @@ def _search(image_hu: Floats, grid: Grid, field: Mask, solid: Mask, places_mm: t
 
 def _refine(hu: Floats, slices: Ints, grid: Grid, field: Mask, guess: Floats) -> Floats:
     """Fit each slice's half-height points. NaN unless most of the rays in view find an edge on one circle."""
-    offsets_mm = np.arange(-_REACH_MM, _REACH_MM + 0.01, max(grid.dx_mm, 0.5))
+    offsets_mm = np.arange(-_REACH_MM, _REACH_MM + 0.01, np.clip(grid.dx_mm, 0.5, 2))
     points_mm = guess[:2] + _RAYS[:, None] * (guess[2] + offsets_mm)[:, None]
     in_image = (np.abs(points_mm) < [grid.x_mm[-1], grid.y_mm[-1]]).all(axis=-1)
     seen = in_image & (sample(field, grid, points_mm) > 0.99)

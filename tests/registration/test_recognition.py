@@ -181,8 +181,11 @@ def test_a_look_alike_with_one_other_insert_is_not_taken_for_the_model(phantoms)
     assert recognised(scan(with_module(phantoms["catphan-504"], 0, inserts=odd), [0]), phantoms) is None
 
 
-def test_air_alone_is_not_recognised(phantoms):
-    assert recognised(scan(phantoms["water"], [100, 105]), phantoms) is None
+def test_air_and_blank_images_are_not_recognised(phantoms):
+    air = scan(phantoms["water"], [100, 105])
+
+    assert recognised(air, phantoms) is None
+    assert recognised(changed(air, lambda volume: 0 * volume.hu), phantoms) is None
 
 
 def test_a_water_phantom_keeps_only_its_water(phantoms):
