@@ -124,8 +124,10 @@ class RodMatcher:
         slab, maps = stacks[number]
         found = best_fit(maps, layout.rods, rough[number])
         match = self.refit(Match(layout=layout, fit=found, images=slab), slab)
-        # The refit measures the noise better, but its gain assumes the rods.
-        clear = found.gain / min(found.error, match.fit.error) > self._bar(layout, match.fit.pose, number == 0)
+        # The refit measures the noise better, but its gain assumes the rods. Expecting them lowers the bar only
+        # for rods of the expected contrast.
+        z, as_expected = found.gain / min(found.error, match.fit.error), abs(match.fit.gain - 1) < 3 * match.fit.error
+        clear = z > self._bar(layout if as_expected else replace(layout, reference=None), match.fit.pose, number == 0)
         return match if clear and match.fit.is_whole else None
 
     def _match_beside(self, blobs: Sequence[Blob], layout: Layout, slab: Mask) -> Match | None:
