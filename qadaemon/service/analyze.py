@@ -10,6 +10,7 @@ from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
 from qadaemon.model.results import SessionResult, Skipped
 from qadaemon.model.session import Session
+from qadaemon.registration.recognition import require_phantom
 from qadaemon.service.faults import explained
 from qadaemon.service.loading import Paths, SessionReader, load_sessions, path_list
 from qadaemon.service.progress import Progress
@@ -75,13 +76,6 @@ def file_settings(config: Path | str | None, phantom: str | None) -> tuple[Confi
     phantoms = load_phantoms(Path(config).parent / "phantoms" if config else None)
     require_phantom(phantom, phantoms)
     return settings, phantoms
-
-
-def require_phantom(phantom_id: str | None, phantoms: Mapping[str, Phantom]) -> None:
-    """Refuse a name that is neither a phantom's ID nor a family's."""
-    known = {*phantoms, *(phantom.family for phantom in phantoms.values() if phantom.family)}
-    if phantom_id is not None and phantom_id not in known:
-        raise InputError(f'There is no phantom "{phantom_id}". Choose from: {", ".join(sorted(known))}.')
 
 
 def prepared_references(

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from qadaemon.errors import NotFoundError
 from qadaemon.model.session import Session
+from qadaemon.registration.recognition import require_phantom
 from qadaemon.service.alerting import clear_system_alert
-from qadaemon.service.analyze import require_phantom
 from qadaemon.service.batching import refresh_batch
 from qadaemon.service.dispatch import failure_alert
 from qadaemon.service.jobs import read_stored

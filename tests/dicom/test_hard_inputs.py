@@ -139,6 +139,20 @@ def test_changed_headers_give_the_same_result(clean, change, tmp_path):
     assert_same(both_ways(tmp_path), [clean.result])
 
 
+@pytest.mark.parametrize(("name", "count"), [("mercury-siemens", 18), ("mita-xcist-reference", 20)])
+def test_outside_stacks_are_rebuilt_however_their_series_are_cut(outside_data, name, count, tmp_path):
+    with zipfile.ZipFile(outside_data / f"{name}.zip") as archive:
+        names = [name for name in sorted(archive.namelist()) if name[-1] != "/"]
+        images = [pydicom.dcmread(BytesIO(archive.read(name))) for name in names[:count]]
+    (expected,) = load_sessions(save(images, tmp_path / "clean"))
+
+    for change in ("one series with repeated positions", "one slice a series"):
+        (session,) = load_sessions(save(SAME[change](images), tmp_path / change))
+
+        assert session.protocol == expected.protocol
+        assert np.array_equal([scan.hu for scan in session.scans], [scan.hu for scan in expected.scans])
+
+
 @pytest.mark.parametrize(
     "command",
     ["dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmcrle", "dcmcjpeg +e1", "dcmcjpeg +el", "dcmcjpls", "JPEG 2000"],
