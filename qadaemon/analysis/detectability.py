@@ -30,7 +30,7 @@ def measure_fourier_detectability(scene: Scene, found: Findings) -> Findings:
         frequency_per_mm=frequency_per_mm,
         ttf=np.interp(frequency_per_mm, ttf.x, ttf.y, right=0),
         # The ROIs cannot resolve the spectrum below their first bin; there it is taken to follow CT's ramp to zero.
-        nps_hu2_mm2=np.interp(frequency_per_mm, nps.x, np.append(0, nps.y[1:])),
+        nps_hu2_mm2=np.interp(frequency_per_mm, np.append(0, nps.x[1:]), np.append(0, nps.y[1:])),
     )
     rods = [rod for section in scene.sections for rod in section.module.rods]
     note = f"With the TTF of {ttf.target} ({ttf.method})."

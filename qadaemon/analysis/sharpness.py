@@ -78,7 +78,9 @@ def _edge(disc: _Disc) -> Edge | None:
     images = spread_over(section, 8 if disc.diameter_mm > 100 else 400)
     centres_mm = places_mm(section, disc.xy_mm)[images]
     edge = circular_edge(section.hu.only(images), section.grid, centres_mm, disc.diameter_mm, section.field)
-    return edge if abs(edge.contrast_hu) * np.sqrt(len(edge.bins)) >= _LEAST_TOTAL_CNR * edge.noise_hu else None
+    return (
+        edge if abs(edge.contrast_hu) * np.sqrt(len(edge.bins)) >= _LEAST_TOTAL_CNR * max(edge.noise_hu, 0.5) else None
+    )
 
 
 def _transfer(target: str, edge: Edge) -> Findings:

@@ -1,5 +1,6 @@
 """What the analysis of a session gives."""
 
+import math
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, Self
@@ -7,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from qadaemon.errors import NotMeasurableError
 from qadaemon.model.acquisition import Protocol, Scanner
 from qadaemon.model.arrays import Floats
 from qadaemon.model.pose import Pose
@@ -33,6 +35,10 @@ class Measurement:
     trended: bool = True
     """False when the images fall short of the method's protocol."""
     note: str = ""
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.value + (self.low or 0) + (self.high or 0)):
+            raise NotMeasurableError(f"These images give no finite value for {self.metric}.")
 
     def within(self, half_width: float | None) -> Self:
         """This measurement with a symmetric interval, if there is one."""
