@@ -13,7 +13,7 @@ from qadaemon.model.scene import Scene
 from qadaemon.registration.cylinder import commonest, inner_slices
 from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
-from qadaemon.registration.quiet import core_centre_mm, level_runs, posed_rods, quiet_slices, sight
+from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, posed_rods, quiet_slices, sight
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, landmarks
@@ -163,20 +163,21 @@ class _Search:
         return fits
 
     def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
-        """A quiet module says little, so by itself it counts only in an outline of the right size."""
-        survey = self._survey
-        if not (anchored or survey.edged.any()):
-            if (centre_mm := core_centre_mm(survey, module, np.flatnonzero(fits))) is None:
-                return None
-            self._finder.centres_mm[:] = centre_mm
-        elif not anchored:
+        """A quiet module says little, so by itself it counts only in an outline of the right size, if one is seen."""
+        survey, centres_mm = self._survey, self._finder.centres_mm
+        if not anchored and survey.edged.any():
             sizes_mm = np.array([phantom.diameter_mm or np.nan, *phantom.other_diameters_mm])
             fits = fits & (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
+        elif not anchored:
+            if (centre_mm := centre_without_outline_mm(survey, module, np.flatnonzero(fits))) is None:
+                return None
+            centres_mm = np.tile(centre_mm, (len(fits), 1))
         key = (module, fits.tobytes())
         if key not in self._sightings:
-            self._sightings[key] = sight(survey, self._finder.centres_mm, module, np.flatnonzero(fits))
-        sighting = self._sightings[key]
-        return sighting and replace(sighting, module=module)
+            self._sightings[key] = sight(survey, centres_mm, module, np.flatnonzero(fits))
+        if self._sightings[key]:
+            self._finder.centres_mm = centres_mm
+        return self._sightings[key]
 
     def _slices_of(
         self, module: Module, own: Sighting | None, layout: Layout, fits: Mask, found: Sequence[Sighting]
@@ -185,9 +186,11 @@ class _Search:
         survey, free = self._survey, fits.copy()
         for sighting in found:
             free[sighting.slices] = False
+        trusted = own if own and (own.likeness or not found) else None
+        if trusted:
+            free &= np.abs(survey.level_hu - np.median(survey.level_hu[trusted.slices])) < 10
         depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))
         slices: Ints = np.flatnonzero(free & (depth_mm > _MARGIN_MM))
-        trusted = own if own and (own.likeness or not found) else None
         if trusted and (layout.contradictions or not np.intersect1d(slices, trusted.slices).size):
             slices = trusted.slices
         elif not slices.size and module.uniform and not module.pins:

@@ -20,6 +20,8 @@ _OBJECT_HU = 80.0
 _CLEAR_STEP_HU = 25.0
 _SEEN, _PRECISE = 5.5, 12.0
 """Matched-filter signal-to-noise ratios: the first is not reached by chance at any roll; the second fixes the roll."""
+_BEAD_SNR = 5.0
+_SEARCH_MM = 30.0
 _ANGLES = 360
 
 
@@ -42,7 +44,7 @@ def sight(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> S
         return None
     if len(module.beads) > 1 and (sighting := _by_beads(survey, centres_mm, module, slices)):
         return sighting
-    if pin := next((pin for pin in module.pins if pin.radius_mm == 0), None):
+    if pin := _axial_rod(module):
         return _by_axial_rod(survey, centres_mm, module, slices, pin)
     if module.core_mm and module.rods and abs(module.background_hu - module.housing_hu) > _CLEAR_STEP_HU:
         return _by_core(survey, centres_mm, module, slices)
@@ -114,14 +116,30 @@ def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     return snr
 
 
-def core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
-    """With no outline in view: the centre about which the core's edge shows all the way round, as far as it is seen."""
+def centre_without_outline_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
+    """Where a quiet module's axis would be, by its axial rod or its core; `sight` then decides whether it is there."""
+    if not slices.size:
+        return None
+    if (pin := _axial_rod(module)) is None:
+        return _core_centre_mm(survey, module, slices)
+    centres_mm, rod_mm = template.lattice_mm(_SEARCH_MM, 0.5), template.lattice_mm(pin.diameter_mm / 2, 1.5)
+    means_hu = sample(survey.coarse_hu[slices].mean(axis=0), survey.grid, centres_mm[:, None] + rod_mm).mean(axis=1)
+    centre_mm: Floats = centres_mm[(means_hu * (pin.hu - module.background_hu)).argmax()]
+    return centre_mm
+
+
+def _axial_rod(module: Module) -> Pin | None:
+    return next((pin for pin in module.pins if pin.radius_mm == 0), None)
+
+
+def _core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
+    """The centre about which the core's edge shows all the way round, as far as it is seen."""
     step_hu = module.background_hu - module.housing_hu
-    if not (module.core_mm and module.rods and abs(step_hu) > _CLEAR_STEP_HU and slices.size):
+    if not (module.core_mm and module.rods and abs(step_hu) > _CLEAR_STEP_HU):
         return None
     mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), np.zeros(2)
     edge_mm = template.polar_points_mm(module.core_mm / 2 + np.array([-1.5, 1.5]), 90)
-    for span_mm, pitch_mm in ((30.0, 2.0), (2.0, 0.25)):
+    for span_mm, pitch_mm in ((_SEARCH_MM, 2.0), (2.0, 0.25)):
         centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
         points_mm = centres_mm[:, None, None] + edge_mm
         rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm)
@@ -162,8 +180,11 @@ def level_runs(survey: Survey, slices: Ints) -> list[Ints]:
 def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pin: Pin) -> Sighting | None:
     radii_mm = pin.diameter_mm * np.array([0.15, 0.3, 0.9, 1.1])
     rings_hu = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 12))[0].mean(axis=(0, 2))
-    share = (rings_hu[:2].mean() - rings_hu[2:].mean()) / (pin.hu - module.background_hu or np.inf)
-    return Sighting(module=module, slices=slices, touched=slices, likeness=_LIKENESS) if 0.4 < share < 2.5 else None
+    contrast_hu = rings_hu[:2].mean() - rings_hu[2:].mean()
+    error_hu = survey.noise_hu[slices].mean() * survey.grid.dx_mm / (0.65 * pin.diameter_mm * np.sqrt(len(slices)))
+    if abs(contrast_hu) < 3.5 * error_hu or not 0.4 < contrast_hu / (pin.hu - module.background_hu or np.inf) < 2.5:
+        return None
+    return Sighting(module=module, slices=slices, touched=slices, likeness=_LIKENESS)
 
 
 def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
@@ -171,13 +192,14 @@ def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) 
     radii_mm = np.array([bead.radius_mm for bead in module.beads])[:, None] + np.array([0.0, -5.0, 5.0])
     rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm.ravel(), _ANGLES))
     rings_hu = template.ring_spectra(rings_hu, seen)[0].reshape(len(slices), -1, 3, _ANGLES)
-    spread_hu = 1.25 * np.abs(rings_hu).mean(axis=(2, 3))[..., None] + 0.05
+    counts = seen.reshape(rings_hu.shape).sum(axis=(2, 3))
+    spread_hu = 1.25 * (np.abs(rings_hu).sum(axis=(2, 3)) / np.maximum(counts, 1))[..., None] + 0.05
     # A streak raises the points further in and out as well.
     snr = rings_hu[:, :, 0] / spread_hu * (rings_hu[:, :, 1:].max(axis=2) < rings_hu[:, :, 0] / 2)
     snr = np.maximum(snr, 0.95 * np.maximum(np.roll(snr, 1, axis=-1), np.roll(snr, -1, axis=-1)))
     angles = [round(bead.angle_deg * _ANGLES / 360) for bead in module.beads]
     joint = np.min([np.roll(snr[:, k], -angle, axis=-1) for k, angle in enumerate(angles)], axis=0)
-    if joint.max() < 4.5:
+    if joint.max() < _BEAD_SNR:
         return None
     at, roll = np.unravel_index(joint.argmax(), joint.shape)
     run = next(run for run in level_runs(survey, slices) if slices[at] in run)

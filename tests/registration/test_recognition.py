@@ -102,13 +102,28 @@ def test_a_module_turned_against_the_others_has_its_own_roll(phantoms):
     assert [section.pose.roll_deg for section in scene.sections[:2]] == pytest.approx([37, 39], abs=0.3)
 
 
-@pytest.mark.parametrize(("name", "z_mm"), [("acr-464", 0), ("acr-464", 40), ("catphan-700", 0), ("ge-qa", 0)])
+@pytest.mark.parametrize(
+    ("name", "z_mm"), [("acr-464", 0), ("acr-464", 40), ("catphan-700", 0), ("ge-qa", 0), ("mercury-4", 40)]
+)
 def test_a_phantom_that_fills_the_field_is_centred_by_what_it_holds(phantoms, name, z_mm):
     [scene] = scenes_of(scan(phantoms[name], [z_mm], fov_mm=184), phantoms)
 
     pose = scene.sections[0].pose
     assert (scene.phantom.id, scene.sections[0].diameter_mm) == (name, None)
     assert (pose.x_mm, pose.y_mm) == pytest.approx((ASKEW.x_mm, ASKEW.y_mm), abs=0.3)
+
+
+def test_noise_in_water_that_the_field_cuts_is_not_taken_for_beads(phantoms):
+    for seed in range(3):
+        session = scan(phantoms["water"], range(-15, 16), pose=Pose(y_mm=-19), fov_mm=183, thickness_mm=1, seed=seed)
+
+        assert recognised(session, phantoms) == "water"
+
+
+def test_one_slice_of_rods_beside_the_uniform_module_makes_it_a_catphan(phantoms):
+    [scene] = scenes_of(scan(phantoms["catphan-500"], range(-120, -80, 5), noise_sd_hu=3), phantoms)
+
+    assert (scene.phantom.id, scene.sections[0].z_mm.tolist()) == ("catphan", [-85])
 
 
 def test_the_rim_of_an_undeclared_field_is_no_outline(phantoms):
