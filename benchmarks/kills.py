@@ -8,18 +8,32 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.table import print_table
-from tests.daemon.kills import IMAGES, kill_repeatedly
+from tests.daemon.kills import IMAGES, PHASES, kill_repeatedly
+
+KILLS_A_FOLDER = 40
+LOSSES = (
+    "images lost",
+    "images counted twice",
+    "alerts not raised",
+    "alerts not delivered",
+    "database faults",
+    "processes left running",
+)
+
+
+def row(kills: int, seed: int) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        struck, losses = kill_repeatedly(Path(folder), kills, seed)
+    phases = " / ".join(str(struck[phase]) for phase in (*PHASES, "idle"))
+    return [kills, phases, kills * IMAGES, *(losses[name] for name in LOSSES)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200, help="how many SIGKILLs")
     kills = parser.parse_args().trials
-    with tempfile.TemporaryDirectory() as folder:
-        struck, losses = kill_repeatedly(Path(folder), kills, seed=0)
-    print_table(("Killed while", "Times"), struck.items())
-    header = (f"Of {kills * IMAGES} images and {kills} alerts", "Count", "Target")
-    print_table(header, ((name, count, 0) for name, count in losses.items()))
+    header = ["Kills", " / ".join((*PHASES, "idle")), "Images", *(f"{name} (target 0)" for name in LOSSES)]
+    print_table(header, (row(min(KILLS_A_FOLDER, kills - done), done) for done in range(0, kills, KILLS_A_FOLDER)))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from qadaemon.service.site import open_site
 from qadaemon.service.status import daemon_status
 from qadaemon.service.upkeep import database_damage
 from tests.daemon.process import served, wait_for
-from tests.daemon.ways import associate
+from tests.daemon.ways import associate, send
 from tests.dicom.samples import changed, patient, save, water
 
 PHASES = ("receiving", "analysing", "committing", "notifying")
@@ -54,7 +54,7 @@ def kill_repeatedly(folder, kills, seed):
             images = (patient if turn % 5 == 2 else water)(seed=turn % 7)
             images = changed(images, DeviceSerialNumber=f"no{turn}x", RescaleIntercept=-1004)
             unanswered += save(images, folder / "console")
-            pager.on_request = lambda: False
+            pager.on_request = lambda: True
             with served(site.data, *OPTIONS) as daemon:
                 struck[_strike(site, daemon, pager, unanswered, PHASES[turn % 4], rng)] += 1
             orphans += len(daemon.orphans())
@@ -65,29 +65,26 @@ def kill_repeatedly(folder, kills, seed):
 
 
 def _strike(site, daemon, pager, unanswered, phase, rng):
-    """Send, and kill at a random moment of a phase. Returns the phase, or "idle" if it did not come."""
-    pager.on_request = lambda: True
+    """Send, and kill at a random moment of a phase. Returns the phase, or "idle" if the moment was missed."""
     if phase == "receiving":
-        _send(
-            daemon.port,
-            unanswered,
-            rng.randrange(len(unanswered)),
-            threading.Timer(rng.uniform(0, 0.01), daemon.process.kill),
-        )
+        timer = threading.Timer(rng.uniform(0, 0.01), daemon.process.kill)
+        _send(daemon.port, unanswered, rng.randrange(len(unanswered)), timer)
         return phase
-    _send(daemon.port, unanswered)
     if phase == "notifying":
         # The message is on its way, and is lost with the daemon.
         pager.on_request = daemon.process.kill
-        return phase if wait_for(daemon.process.poll, 60) else "idle"
-    if not wait_for(lambda: daemon_status(site).waiting, 5, 0.005):
-        return "idle"
+        _send(daemon.port, unanswered)
+        return phase if wait_for(daemon.process.poll, 30) else "idle"
+    # What the last kill left is finished first, so that the next write is that of a new result.
+    wait_for(lambda: daemon_status(site).idle)
+    _send(daemon.port, unanswered)
+    wait_for(lambda: not daemon_status(site).receiving, pause_s=0.01)
     if phase == "committing":
         lock = FileLock(f"{site.database}.write-lock")
-        return (
-            phase if wait_for(lambda: _is_held(lock), 30, 0.0005) and not time.sleep(rng.uniform(0, 0.004)) else "idle"
-        )
-    time.sleep(rng.uniform(0, 0.3))
+        wait_for(lambda: _is_held(lock), 10, 0.001)
+    time.sleep(rng.uniform(0, 0.008 if phase == "committing" else 0.03))
+    daemon.process.kill()
+    daemon.process.wait()
     return phase if daemon_status(site).waiting else "idle"
 
 
@@ -100,6 +97,8 @@ def _is_held(lock):
 def _send(port, unanswered, doomed=None, timer=None):
     """As a console does: an image is sent again until it has been answered with success, and never after."""
     association = associate(port, unanswered)
+    # pynetdicom can miss the end of a connection, and would then wait half a minute for an answer.
+    association.dimse_timeout = 2
     for index, path in enumerate(list(unanswered)):
         if index == doomed:
             timer.start()
@@ -113,9 +112,7 @@ def _send(port, unanswered, doomed=None, timer=None):
 
 def _finish(site, unanswered):
     with served(site.data, *OPTIONS) as daemon:
-        if unanswered:
-            _send(daemon.port, unanswered)
-        assert not unanswered
+        assert not unanswered or set(send(daemon.port, unanswered)) == {0}
         wait_for(lambda: daemon_status(site).idle and not health(site).unsent_messages, 600, 0.2)
 
 
