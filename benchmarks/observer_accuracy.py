@@ -131,6 +131,6 @@ def report(cells: list[Cell], trials: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=250, help="sessions in each of the six cells")
+    parser.add_argument("--trials", type=int, default=200, help="sessions in each of the six cells")
     trials = parser.parse_args().trials
     report(run(trials), trials)
