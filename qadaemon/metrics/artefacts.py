@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.arrays import Floats, Ints, Mask
@@ -95,15 +95,17 @@ def find_rings(images: Iterable[Floats], grid: Grid, usable: Mask, axis_mm: tupl
 def _searches(sums_hu: Floats, counts: Ints, single: int, shape: _Filter, radii_mm: Floats) -> Iterator[RingSearch]:
     """One filter over full circles, then over arcs. The first ``single`` images are slices, and the last their mean."""
     responses_hu, slopes_hu, weights = _ring_responses(sums_hu, counts, shape, radii_mm)
-    variance = _unit_variance(responses_hu, weights, single, int(np.searchsorted(radii_mm, _NOISE_SPAN_MM)))
+    span = int(np.searchsorted(radii_mm, _NOISE_SPAN_MM))
+    variance = _unit_variance(responses_hu, weights, single, span)
+    # The noise is itself estimated, from responses that are independent about one and a half filters apart.
+    freedom = (_SECTORS - 1) * max(span / (3 * shape.half), 1) * min(single, 2)
     floors_hu = shape.least_hu * np.where(np.arange(len(sums_hu)) < single, 1, _MEAN_FLOOR)[:, None, None]
     for kind, members in _spans(shape.kind):
         weight = members @ weights
         amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
         errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
-        bar = _bar(
-            _ARC_RATE if kind == "arc" else shape.rate, max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
-        )
+        tests = max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
+        bar = _bar(_ARC_RATE if kind == "arc" else shape.rate, tests, freedom)
         least_hu = np.maximum(bar * errors_hu, floors_hu * (_ARC_FLOOR if kind == "arc" else 1))
         artefacts = []
         for image in np.flatnonzero((np.abs(amplitudes_hu) > least_hu).any(axis=(1, 2))).tolist():
@@ -140,7 +142,7 @@ def find_streaks(coarse_hu: Floats, grid: Grid, usable: Mask) -> tuple[Artefact,
     # Rays through the middle, or along the couch, are noisier than most; this is a quarter above the typical ray's.
     errors_hu = np.quantile(np.abs(responses_hu * root_counts)[::5], 0.9, axis=0) / 1.3 / root_counts + 1e-3
     scores = np.abs(responses_hu) / errors_hu * (np.abs(responses_hu) > _LEAST_STREAK_HU)
-    distances_mm = np.concatenate(distances)
+    distances_mm, bar = np.concatenate(distances), _bar(_STREAK_RATE, scores.size, len(scores))
     return tuple(
         Artefact(
             image=image,
@@ -150,13 +152,13 @@ def find_streaks(coarse_hu: Floats, grid: Grid, usable: Mask) -> tuple[Artefact,
             distance_mm=float(distances_mm[line]),
         )
         for image, line in enumerate(scores.argmax(axis=0))
-        if scores[line, image] > _bar(_STREAK_RATE, scores.size)
+        if scores[line, image] > bar
     )
 
 
-def _bar(rate: float, tests: float) -> float:
-    """The score that any of so many tests passes by chance at this rate (Bonferroni)."""
-    return float(-ndtri(rate / 2 / tests))
+def _bar(rate: float, tests: float, freedom: float) -> float:
+    """The score that any of so many tests passes by chance at this rate (Bonferroni, Student)."""
+    return float(-stdtrit(freedom, rate / 2 / tests))
 
 
 def _polar_sums(
