@@ -1,6 +1,7 @@
 """The plots of an acceptance test."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -55,9 +56,9 @@ def _against_contrast(comparison: Comparison, metric: str, title: str, y_label: 
         for arm in arms:
             # The fit to all rods together is placed at their mean contrast.
             rods_hu = [abs(arm.contrasts_hu[m.target]) for m in _rows(arm, "signal_gain")]
-            placed = [(abs(arm.contrasts_hu.get(m.target) or np.mean(rods_hu or 0)), m) for m in _rows(arm, metric)]
+            placed = [(abs(arm.contrasts_hu.get(m.target) or fmean(rods_hu or [0])), m) for m in _rows(arm, metric)]
             placed.sort(key=lambda each: each[0])
-            x, y = [float(hu) for hu, _ in placed], [m.value for _, m in placed]
+            x, y = [hu for hu, _ in placed], [m.value for _, m in placed]
             low, high = (np.array([getattr(m, end) for _, m in placed], dtype=float) for end in ("low", "high"))
             name = label if arm is arms[-1] else f"{label}, lower doses"
             layers += [Line(x=x, y=y, label=name, colour=colour, dashed=arm is not arms[-1])] if placed else []

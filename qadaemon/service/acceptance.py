@@ -6,6 +6,7 @@ from pathlib import Path
 from qadaemon.analysis.acceptance.sides import Side
 from qadaemon.analysis.acceptance.study import compare_sides, plan_study
 from qadaemon.model.comparison import Comparison
+from qadaemon.model.reference import Reference
 from qadaemon.model.session import Session
 from qadaemon.reporting.acceptance_report import acceptance_report
 from qadaemon.service.analyze import file_settings, prepared_references
@@ -35,7 +36,7 @@ def compare(  # noqa: PLR0913
 
     def side(name: str, paths: Paths, reference: Paths | None) -> Side:
         notes: list[str] = []
-        references = []
+        references: list[Reference] = []
         if reference is not None:
             references, problems = prepared_references(
                 SessionReader(reference, settings, "reference"), phantoms, phantom
