@@ -51,7 +51,7 @@ def _list(site: "Site", args: argparse.Namespace) -> None:
         (a.id, a.state, a.severity, a.kind, a.scanner or "", moment(a.first_session_at or a.raised_at, zone), a.message)
         for a, zone in alerts
     )
-    print_rows(("ID", "State", "Level", "Kind", "Scanner", "Raised", "Message"), rows, empty="There are no alerts.")
+    print_rows(("ID", "State", "Level", "Kind", "Scanner", "When", "Message"), rows, empty="There are no alerts.")
 
 
 def _test(site: "Site") -> None:
