@@ -12,11 +12,14 @@ def likely_causes(pattern: Set[tuple[Sign, bool]]) -> list[str]:
 
     >>> likely_causes({("noise", True), ("detectability", False)})
     ['lower tube output, as noise rose with no sign of a change in its texture']
+    >>> likely_causes({("artefact", True), ("texture", False)})
+    ['a detector element or its air calibration, as there is a ring or streak']
     """
     signs = {sign for sign, _ in pattern}
     causes = []
     if "artefact" in signs:
         causes.append("a detector element or its air calibration, as there is a ring or streak")
+        signs.discard("texture")  # A ring adds its own frequencies to the noise spectrum.
     if "texture" in signs:
         causes.append("the kernel or reconstruction software, as noise texture or sharpness changed")
     elif ("noise", True) in pattern:

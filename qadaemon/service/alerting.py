@@ -42,7 +42,9 @@ class Desk:
             return
         alert, config = self.alert(alert_id), self.site.config
         subject = " ".join(filter(None, ["SIMULATED" * self.site.simulated, config.site.name, alert.scanner]))
-        title = f"{'FAIL' if alert.severity == 'fail' else 'Warning'}: {subject or 'qadaemon'}, {_TITLES[alert.kind]}"
+        fails = alert.severity == "fail"
+        what = _TITLES["limit" if fails and alert.kind == "drift" else alert.kind]
+        title = f"{'FAIL' if fails else 'Warning'}: {subject or 'qadaemon'}, {what}"
         body = f"{alert.message}\n\n{config.dashboard.address}/alerts?id={alert_id}"
         for route in config.routes_for(alert.scanner, alert.severity):
             outbox.add(self.db, alert_id, outbox.Message(route.name, alert.severity, title, body), self.now)

@@ -51,11 +51,16 @@ def _health(db: Database, live: list[Alert], now: datetime) -> Health:
 def _status(site: Site, db: Database, key: str, live: list[Alert], now: datetime) -> ScannerStatus:
     namer, zone = site.config.scanner_name, site.config.zone(key)
     midnight = datetime.combine(now.astimezone(zone).date(), time(), zone)
+    tomorrow = midnight + timedelta(days=1)
     routine: dict[str, Any] = {"scanner": key, "role": "routine"}
-    today = sessions.current(db, namer, since=midnight, until=midnight + timedelta(days=1), excluded="", **routine)
+    today = sessions.current(db, namer, since=midnight, until=tomorrow, excluded="", **routine)
     last = sessions.current(db, namer, until=now + CLOCK_SLACK, limit=1, **routine)
     own = tuple(alert for alert in live if alert.scanner == namer(key))
     answer, reasons = answer_for(today, own, out_of_service(events.recorded(db, namer, key), now))
+    if answer == "not-scanned":
+        # The day's scan may have gone to the reference title by mistake.
+        astray = sessions.current(db, namer, since=midnight, until=tomorrow, scanner=key, verdict="rescan", excluded="")
+        answer, reasons = answer_for(astray, own, None)
     return ScannerStatus(
         scanner=namer(key),
         identity=key,

@@ -23,10 +23,10 @@ def day_states(site: Site, db: Database, scanner: str, days: list[date], now: da
 
 
 def check_missed(desk: Desk, scanner: str) -> None:
-    """Raise, extend or close a scanner's alert. Days before the daemon first watched the scanner do not count."""
+    """Raise, extend or close a scanner's alert. What was due before the daemon first watched it does not count."""
     db, zone, calendar = desk.db, desk.site.config.zone(scanner), desk.site.config.calendar_of(scanner)
     alert, today = desk.live(scanner, _TOPIC), desk.now.astimezone(zone).date()
-    checked = marks.get(db, f"{_TOPIC} {scanner}") or datetime.combine(today, time(), zone) - timedelta(seconds=1)
+    checked = marks.get(db, f"{_TOPIC} {scanner}") or desk.now
     marks.put(db, f"{_TOPIC} {scanner}", desk.now)
     start = alert.since - timedelta(seconds=1) if alert and alert.since else checked
     states = day_states(desk.site, db, scanner, days_from(min(start.astimezone(zone).date(), today), today), desk.now)

@@ -1,6 +1,5 @@
 """From the analysis of a batch to stored sessions, verdicts and alerts, all in the caller's transaction."""
 
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,7 +8,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from qadaemon.model.history import Baseline, SessionSummary, StoredSession
-from qadaemon.model.results import Measurement, NotMeasured, SessionResult
+from qadaemon.model.results import Measurement, SessionResult
 from qadaemon.monitoring.judging import joins_trends, judge
 from qadaemon.monitoring.protocols import REGULAR, wrong_protocol
 from qadaemon.service import episodes, strays
@@ -40,7 +39,8 @@ def record_results(
         for scanner in affected | {session.scanner for session in replaced if session.role == "reference"}:
             stack.enter_context(following_references(site, db, scanner))
         sessions.supersede(db, batch_id, now)
-        added = [_record(desk, batch_id, _finite(result), replaced) for result in results]
+        added = [_record(desk, batch_id, _plain(result), replaced) for result in results]
+    strays.follow_untrended(desk, results)
     kept = {session.setup_id for session in added if session.role == "routine"}
     for setup_id in {session.setup_id for session in replaced if session.phantom and session.role == "routine"} - kept:
         episodes.review(desk, setup_id, replaced_ids)
@@ -94,24 +94,16 @@ def _baseline_for(desk: Desk, setup_id: int, at: datetime) -> Baseline:
     return baselines.get(desk.db, baselines.start(desk.db, setup_id, at, desk.now))
 
 
-def _finite(result: SessionResult) -> SessionResult:
-    """Plain floats, and no NaN, which would pass every limit and cost the session its other results."""
-
-    def number(value: float | None) -> float | None:
-        return float(value) if value is not None and math.isfinite(value) else None
+def _plain(result: SessionResult) -> SessionResult:
+    """With Python's numbers in place of NumPy's, which the database cannot take."""
 
     def plain(each: Measurement) -> Measurement:
-        low, high = number(each.low), number(each.high)
+        low, high = (None if end is None else float(end) for end in (each.low, each.high))
         return replace(
             each, value=float(each.value), low=low, high=high, trended=bool(each.trended), headline=bool(each.headline)
         )
 
-    lost = [each.metric for each in result.measurements if number(each.value) is None]
-    return replace(
-        result,
-        measurements=tuple(plain(each) for each in result.measurements if number(each.value) is not None),
-        not_measured=(*result.not_measured, *(NotMeasured(metric=name, reason="It gave no number.") for name in lost)),
-    )
+    return replace(result, measurements=tuple(map(plain, result.measurements)))
 
 
 def _audit_limits(site: Site, db: Database) -> None:

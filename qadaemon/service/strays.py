@@ -1,9 +1,11 @@
-"""Alerts about sessions that are not the expected ones: another protocol, or no known phantom."""
+"""Alerts about sessions that are not the expected ones: another protocol, no known phantom, or off the trends."""
 
 from collections.abc import Sequence
 
 from qadaemon.model.history import SessionSummary
+from qadaemon.model.results import SessionResult
 from qadaemon.service.alerting import Desk
+from qadaemon.service.episodes import CLOCK_SLACK
 from qadaemon.store import alerts, sessions
 
 UNRECOGNISED = "unrecognised"
@@ -25,10 +27,24 @@ def follow(desk: Desk, session: SessionSummary, wrong_protocol: str, replaced: S
     for topic in (UNRECOGNISED, protocol_topic(session.phantom)):
         if (alert := desk.live(scanner, topic)) and alert.session_id:
             stray = sessions.summary(desk.db, str, alert.session_id)
-            if not stray.superseded and sessions.made_good(desk.db, stray):
-                desk.close(alert.id)
-            elif alert.session_id == session.id:
+            over = not stray.superseded and sessions.made_good(desk.db, stray, desk.now + CLOCK_SLACK)
+            # However old, unrecognised images may be a patient's, and somebody has to delete them.
+            if alert.session_id == session.id and (topic == UNRECOGNISED or not over):
                 desk.tell(alert.id)
+            if over:
+                desk.close(alert.id)
+
+
+def follow_untrended(desk: Desk, results: Sequence[SessionResult]) -> None:
+    """Take in a batch from a console. One whose scans join no trend would pass every day, unwatched for drift."""
+    routine = [result for result in results if result.role == "routine" and result.phantom]
+    if not (routine and desk.notify):
+        return
+    scanner, reason = routine[0].scanner.key, routine[0].untrended
+    if all(result.untrended for result in routine):
+        desk.raise_system(f"untrended {scanner}", f"A session was not judged for drift. {reason}", "warn", scanner)
+    else:
+        desk.clear_system(f"untrended {scanner}")
 
 
 def _raise(desk: Desk, session: SessionSummary, topic: str, message: str, replaced: Sequence[int]) -> None:

@@ -177,14 +177,13 @@ def times_done(db: Database, scanner: str, since: datetime, until: datetime) -> 
     return [moment(at) for (at,) in rows]
 
 
-def made_good(db: Database, stray: SessionSummary) -> bool:
-    """Whether a later scan, of the same phantom if that is known, has been under a usual protocol."""
+def made_good(db: Database, stray: SessionSummary, until: datetime) -> bool:
+    """Whether a later scan up to a time, of the same phantom if that is known, has been under a usual protocol."""
     query = f"""SELECT 1 FROM sessions s CROSS JOIN setups ON setups.id = setup_id
-        WHERE s.scanner = ? AND acquired_at > ? AND setup_id != ? AND phantom = coalesce(?, phantom) AND {_ROUTINE}
-        AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
-    return bool(
-        db.execute(query, (stray.scanner, stray.acquired_at.timestamp(), stray.setup_id, stray.phantom)).fetchall()
-    )
+        WHERE s.scanner = ? AND acquired_at > ? AND acquired_at < ? AND setup_id != ? AND phantom = coalesce(?, phantom)
+        AND {_ROUTINE} AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
+    values = (stray.scanner, *span(stray.acquired_at, until), stray.setup_id, stray.phantom)
+    return bool(db.execute(query, values).fetchall())
 
 
 def changed_since(db: Database, scanner: str, since: datetime, until: datetime, after: datetime) -> bool:

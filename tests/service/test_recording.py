@@ -66,7 +66,7 @@ def test_an_alert_tells_again_only_when_it_becomes_a_failure_and_closes_by_itsel
     clinic.run(range(18, 22))
 
     assert [(alert.kind, alert.state) for alert in clinic.alerts()] == [("drift", "closed")]
-    assert clinic.messages() == ["Warning: CT 1, outside limits", "FAIL: CT 1, drift"]
+    assert clinic.messages() == ["Warning: CT 1, outside limits", "FAIL: CT 1, outside limits"]
 
 
 def test_a_value_that_hovers_at_a_warning_limit_is_one_alert(clinic):
@@ -194,13 +194,13 @@ def test_references_and_untrended_sessions_stay_out_of_the_baseline(clinic):
     clinic.record(result(4, noise=2.0, untrended="Lossy compression."))
     trend = noise_trend(clinic)
     assert [point.counted for point in trend.points] == [True, True, True, False]
-    assert (trend.periods[0].level.sessions, clinic.alerts()) == (3, ())
+    assert (trend.periods[0].level.sessions, [alert.kind for alert in clinic.alerts()]) == (3, ["system"])
 
 
 def test_a_failure_with_an_impossible_date_is_told_and_the_next_scan_clears_it(clinic):
     clinic.record(result(0), now=on(0))
     clinic.record(result(9000, water=9, untrended="The date is impossible."), now=on(1))
-    assert len(clinic.messages()) == 1
+    assert clinic.messages() == ["FAIL: CT 1, outside limits", "Warning: CT 1, system problem"]
     clinic.record(result(2), now=on(2))
     assert not clinic.alerts(live=True)
     assert fleet.fleet(clinic.site, on(2)).scanners[0].last_session.acquired_at == on(2)
@@ -278,10 +278,9 @@ def test_history_keeps_the_limits_then_in_force_and_the_edit_is_audited(clinic):
     assert (entry.subject, entry.reason) == ("limits", "metric = ct_number, fail_above = 3.0")
 
 
-def test_a_value_that_is_no_number_costs_only_itself(clinic):
-    stored = clinic.record(result(noise=float("nan"), water=np.float32(1.5)))
-    assert [each.value for each in stored.result.measurements] == [1.5, 0.3]
-    assert [each.metric for each in stored.result.not_measured] == ["noise_sd"]
+def test_numpy_numbers_are_stored_as_numbers(clinic):
+    stored = clinic.record(result(water=np.float32(1.5)))
+    assert [each.value for each in stored.result.measurements] == [5, 1.5, 0.3]
 
 
 def test_the_work_of_recording_does_not_grow_with_the_history(clinic):
@@ -294,3 +293,20 @@ def test_the_work_of_recording_does_not_grow_with_the_history(clinic):
 
     work = [steps(day) for day in range(160)]
     assert work[-1] <= 1.02 * work[70]
+
+
+def test_an_impossible_date_is_told_and_silences_no_later_alert(clinic):
+    clinic.run(range(3))
+    clinic.record(result(900, untrended="Check the console's clock."))
+    assert "Check the console's clock." in clinic.alerts(live=True)[0].message
+
+    clinic.record(result(4, protocol=replace(PROTOCOL, kv=100)))
+
+    assert [alert.kind for alert in clinic.alerts(live=True)] == ["protocol"]
+    assert clinic.messages() == ["Warning: CT 1, system problem", "Warning: CT 1, wrong protocol"]
+
+
+def test_a_patient_of_last_week_is_told_though_later_qc_has_passed(clinic):
+    clinic.record(result(7))
+    clinic.record(result(0, **UNKNOWN))
+    assert clinic.messages() == ["Warning: CT 1, images not recognised"]

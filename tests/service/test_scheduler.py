@@ -33,15 +33,33 @@ def test_missed_days_are_one_alert_that_the_next_scan_closes(tmp_path):
 def test_a_late_scan_closes_the_alert_but_an_unusable_one_does_not(tmp_path):
     clinic = Clinic(tmp_path, WEEKDAYS + NAMED)
     clinic.record(result(0, rescan=("Off centre.",)))
+    assert look(clinic, on(0)) == []
     assert look(clinic, on(0.2))[0][0] == "open"
     clinic.record(result(0.3))
     assert look(clinic, on(0.31))[0][0] == "closed"
+
+
+def test_a_scanner_first_seen_after_its_due_time_owes_nothing_that_day(tmp_path):
+    clinic = Clinic(tmp_path, WEEKDAYS + ROUTE)
+    clinic.record(result(-30), notify=False)
+    assert (look(clinic, on(0.3)), clinic.messages()) == ([], [])
+    assert look(clinic, on(1.3)) == [("open", "No QC scan for Tuesday 2026-01-06, due by 9:00.")]
+
+
+def test_todays_scan_sent_as_a_reference_is_explained_at_the_console(tmp_path):
+    clinic = Clinic(tmp_path)
+    clinic.record(result(0, role="reference"))
+    (status,) = fleet.fleet(clinic.site, on(0.1)).scanners
+    assert (status.answer, "send them as routine scans" in status.reasons[0]) == ("rescan", True)
+    clinic.record(result(0.05))
+    assert fleet.fleet(clinic.site, on(0.1)).scanners[0].answer == "pass"
 
 
 def test_days_are_the_scanners_own_also_when_the_clocks_change(tmp_path):
     daily = 'calendar = { days = ["sat", "sun", "mon"], due = "02:30" }\n'
     clinic = Clinic(tmp_path, f'{NAMED}time_zone = "Europe/Oslo"\n{daily}')
     clinic.record(result(acquired_at=datetime.fromisoformat("2026-03-27T23:30Z")))  # Saturday, 00:30
+    assert look(clinic, datetime.fromisoformat("2026-03-27T23:40Z")) == []
     assert look(clinic, datetime.fromisoformat("2026-03-28T12:00Z")) == []
     clinic.record(result(acquired_at=datetime.fromisoformat("2026-03-29T22:30Z")))  # Monday, 00:30
     assert look(clinic, datetime.fromisoformat("2026-03-30T12:00Z")) == [
@@ -52,7 +70,7 @@ def test_days_are_the_scanners_own_also_when_the_clocks_change(tmp_path):
 def test_holidays_and_outages_are_not_missed(tmp_path):
     clinic = Clinic(tmp_path, f"{WEEKDAYS}holidays = [2026-01-05]\n{NAMED}")
     events.record_event(clinic.site, "CT 1", "out-of-service", actor=ACTOR, text="Tube arcing", at=on(0.5))
-    assert look(clinic, on(0.3)) == look(clinic, on(2.5)) == []
+    assert look(clinic, on(0)) == look(clinic, on(2.5)) == []
     assert fleet.fleet(clinic.site, on(2)).scanners[0].answer == "out-of-service"
     events.return_to_service(clinic.site, "CT 1", actor=ACTOR, at=on(2.6))
     assert "Thursday" in look(clinic, on(3.5))[0][1]
@@ -61,7 +79,7 @@ def test_holidays_and_outages_are_not_missed(tmp_path):
 def test_weekly_qc_may_be_done_on_any_day_of_its_week(tmp_path):
     clinic = Clinic(tmp_path, f'[calendar]\ndays = ["fri"]\nwithin_days = 7\n{NAMED}')
     clinic.record(result(1))
-    assert look(clinic, on(4.5)) == []
+    assert look(clinic, on(1)) == look(clinic, on(4.5)) == []
     assert "Friday 2026-01-16" in look(clinic, on(11.5))[0][1]
 
 
