@@ -25,6 +25,8 @@ _SMALLEST_AREA_MM2 = 2000.0
 _SAME_MATERIAL_HU = 3.0
 _UNMISSABLE_Z = 12.0
 _SUITABLE_DPRIME = 1.47
+_MISPLACED_Z_SQUARED = 26.0
+"""Four free rods have five more parameters than a rigid layout. Noise gains this much from them once in 10,000."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -121,10 +123,13 @@ def _completed(matcher: RodMatcher, match: Match) -> tuple[Layout, list[Blob]]:
     if layout.reference:
         return layout, strays
     fuller = matcher.extended(layout, strays, pose)
-    # A routine scan keeps the published places, which its own noise has not chosen.
-    if layout not in matcher.known or matcher.session.role == "reference":
-        fuller = matcher.discovered(find_blobs(matcher.filter, mean_hu), pose) or fuller
-    fit = fuller and fit_at(matcher.maps(match.images, match.fit), fuller.rods, pose)
+    maps = matcher.maps(match.images, match.fit)
+    if seen := matcher.discovered(find_blobs(matcher.filter, mean_hu), pose):
+        # A routine scan keeps the published places, which its own noise has not chosen, unless they are plainly off.
+        better = fit_at(maps, seen.rods, pose).z ** 2 - fit_at(maps, (fuller or layout).rods, pose).z ** 2
+        if layout not in matcher.known or matcher.session.role == "reference" or better > _MISPLACED_Z_SQUARED:
+            fuller = seen
+    fit = fuller and fit_at(maps, fuller.rods, pose)
     if fuller and fit and fit.z > 0.9 * match.fit.z:
         return fuller, [blob for blob in strays if all(apart(blob, spot) for spot in fit.spots)]
     return layout, strays

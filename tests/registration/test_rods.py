@@ -207,3 +207,19 @@ def test_slices_through_wider_rods_are_not_taken_for_the_thin_ones(turn_deg):
     assert scene.sections[0].z_mm.max() < 20
     assert len(scene.sections[0].hu) >= 30
     assert worst_miss_mm(scene, MITA, USUAL) < 0.6
+
+
+@pytest.mark.parametrize(
+    "places", [[(41.5, 46), (39, 133), (41, 226), (39, 313)], [(40, a) for a in (45, 225, 135, 315)]]
+)
+def test_rods_near_the_published_places_are_not_forced_into_them(places):
+    rods = tuple(
+        structs.replace(rod, radius_mm=radius_mm, angle_deg=angle_deg)
+        for rod, (radius_mm, angle_deg) in zip(MITA.modules[0].rods, places, strict=True)
+    )
+    specimen = structs.replace(MITA, modules=(structs.replace(MITA.modules[0], rods=rods), MITA.modules[1]))
+
+    (scene,) = scenes_of(scan(specimen, replace(ROUTINE, noise_sd_hu=8), scans=2), PHANTOMS)
+
+    assert scene.phantom.id == "mita"
+    assert worst_miss_mm(scene, specimen, USUAL) < 0.4
