@@ -42,6 +42,8 @@ def measure_ttf(scene: Scene, found: Findings) -> Findings:
                 faint.append(disc.target)
             elif edge := _edge(disc):
                 findings += _transfer(disc.target, edge)
+            elif disc.target.startswith(OUTLINE):
+                findings += _not_measured(f"{disc.target}: A thin, dense wall or heavy noise hides the outline's step.")
             else:
                 faint.append(disc.target)
         except NotMeasurableError as error:

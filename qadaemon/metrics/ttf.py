@@ -13,6 +13,7 @@ from qadaemon.model.session import Grid
 _BINS_PER_PIXEL = 6
 _SECTORS = 24
 _FEWEST_SECTORS = 6
+_FEWEST_INNER_PIXELS = 30
 _CNR_TO_CENTRE_EACH_IMAGE = 5.0
 
 
@@ -121,16 +122,18 @@ def _plateaus(distance_mm: Floats, reach_mm: float) -> tuple[Mask, Mask]:
 
 
 def _in_clean_sectors(band: _Band, reach_mm: float) -> Mask:
-    """The pixels of sectors in which the surround is as in most others: a couch or a neighbour would raise it."""
+    """The pixels of sectors that are like most others on both sides: free of couch, neighbour and bubble."""
     sector, mean_hu = _sector(band.angle), band.hu.mean(axis=0)
     inside, outside = _plateaus(band.distance_mm.mean(axis=0), reach_mm)
-    counts = np.bincount(sector[outside], minlength=_SECTORS)
-    clean = counts > 0
+    clean = np.bincount(sector[outside], minlength=_SECTORS) > 0
     if clean.sum() >= _FEWEST_SECTORS and inside.any():
-        surround_hu = np.bincount(sector[outside], mean_hu[outside], _SECTORS)[clean] / counts[clean]
-        excess_hu = np.abs(surround_hu - np.median(surround_hu))
-        contrast_hu = abs(np.median(mean_hu[inside]) - np.median(surround_hu))
-        clean[clean] = excess_hu <= max(0.01 * contrast_hu, 5 * np.median(excess_hu))
+        contrast_hu = abs(np.median(mean_hu[inside]) - np.median(mean_hu[outside]))
+        for side, fewest in ((outside, 1), (inside, _FEWEST_INNER_PIXELS)):
+            counts = np.bincount(sector[side], minlength=_SECTORS)
+            if (judged := counts >= fewest).any():
+                levels_hu = np.bincount(sector[side], mean_hu[side], _SECTORS)[judged] / counts[judged]
+                excess_hu = np.abs(levels_hu - np.median(levels_hu))
+                clean[judged] &= excess_hu <= max(0.01 * contrast_hu, 5 * np.median(excess_hu))
     if clean.sum() < _FEWEST_SECTORS or not inside.any():
         raise NotMeasurableError("Too little of the edge lies clear inside the field of view.")
     return clean[sector]

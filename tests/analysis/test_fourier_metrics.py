@@ -72,6 +72,14 @@ def test_a_couch_against_the_outline_does_not_change_its_ttf():
     assert measure_ttf(scene, Findings()).value("ttf50", "edge") == pytest.approx(0.4, rel=0.02)
 
 
+def test_a_bubble_under_the_outline_does_not_change_its_ttf():
+    scene = true_scene(PHANTOM, PIXEL_SIZES[1], slices=2)
+    grid = scene.sections[0].grid
+    scene.session.scans[0].hu[:, (grid.radii_mm(0, 0) < 97.5) & (grid.y_mm[:, None] < -92)] = -1000
+
+    assert measure_ttf(scene, Findings()).value("ttf50", "edge") == pytest.approx(0.4, rel=0.02)
+
+
 def test_a_faint_rod_and_an_outline_cut_by_the_field_are_listed_with_reasons():
     rod = Rod(diameter_mm=10, contrast_hu=3, radius_mm=40, angle_deg=0)
     phantom = Phantom(id="test", name="Test", modules=(Module(name="rods", rods=(rod,)),))
