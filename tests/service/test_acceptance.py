@@ -87,6 +87,14 @@ def test_smoothing_is_not_better():
     assert comparison.ratio.value == pytest.approx(1, abs=0.03)
 
 
+def test_smoothing_along_z_is_a_thicker_slice_and_not_better():
+    comparison = compared(session(WHOLE + (noise(1) + np.roll(noise(1), 1, axis=1)) / 2))
+
+    assert comparison.ratio.value == pytest.approx(2**0.5, rel=0.1)
+    assert (comparison.verdict, comparison.dose_reduction) == ("inconclusive", None)
+    assert "averages along z" in comparison.reason
+
+
 @pytest.mark.parametrize(("kept", "lost"), [((0.45,) * 4, 4), ((0.2, 1, 1, 1), 1), ((0, 0, 0, 0), 4)])
 def test_a_denoiser_that_fades_rods_is_worse(kept, lost):
     comparison = compared(session(rods(*kept) + 0.6 * PAIRED))

@@ -21,6 +21,7 @@ _SAME_DOSE = 0.05
 """Modulation makes repeats differ by a few percent."""
 _LEAST_Z = 4.0
 _MOST_SCANS = 200
+_THICKER = 1.5
 _NO_RODS = (
     "There are no low-contrast rods, so only the Fourier d′ is given. It takes the object's contrast for granted and "
     "cannot show that a reconstruction loses it. Scan a phantom with rods for a verdict."
@@ -52,7 +53,24 @@ def judge(before: Sequence[Reading], after: Sequence[Reading], margin_percent: f
     targets = [target for target in before[0].rods if all(target in each.rods for each in (*old, *new))]
     if not targets:
         raise InputError("The sides have no rod in view in common. Use the same field of view for both.")
-    return _decided(comparison, study_of(old, new, targets), pairs, new)
+    decided = _decided(comparison, study_of(old, new, targets), pairs, new)
+    thickening = min(_thickening(*pair, targets[0]) for pair in pairs)
+    if thickening < _THICKER or decided.verdict == "worse":
+        return decided
+    why = (
+        f"AFTER averages along z: by the noise that neighbours share, its slices are {thickening:.1f} times as thick "
+        "as BEFORE's. Long rods gain from that and small lesions do not. Compare at equal measured slice width."
+    )
+    return replace(decided, verdict="inconclusive", reason=why, dose_reduction=None, more_scans=None)
+
+
+def _thickening(before: Reading, after: Reading, target: str) -> float:
+    """How many times as far along z AFTER's noise reaches. It shows only if both sides' slices are spaced alike."""
+    steps = [np.diff(np.unique(each.z_keys)) for each in (before, after)]
+    if not all(map(len, steps)) or abs(steps[0].min() - steps[1].min()) > 1:
+        return 1.0
+    old, new = (each.rods[target].responses.size / each.rods[target].independent for each in (before, after))
+    return new / old
 
 
 def _decided(comparison: Comparison, study: Study, pairs: _Pairs, after: list[Reading]) -> Comparison:
