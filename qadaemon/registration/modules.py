@@ -65,7 +65,7 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
 
 
 def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[Sighting, ...]]:
-    """The modules that every rival finds in the same slices."""
+    """The modules that every rival finds in the same slices, and a uniform one in which none saw anything else."""
     first, shared = rivals[0], []
     for sighting in first.sightings:
         slices = sighting.slices
@@ -74,6 +74,11 @@ def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[S
             slices = np.intersect1d(slices, same[0]) if same else slices[:0]
         if slices.size:
             shared.append(replace(sighting, slices=slices))
+    everything = [sighting for rival in rivals for sighting in rival.sightings]
+    if not any(each.module.uniform for each in shared):
+        # The models hold it in different places, so only some of them look for it in these slices.
+        seen = [at for each in (*shared, *(s for s in everything if s.likeness)) for at in each.slices]
+        shared += [each for each in everything if each.module.uniform and not np.isin(each.slices, seen).any()][:1]
     names = {sighting.module.name for sighting in shared}
     names |= set.intersection(*({module.name for module in rival.phantom.modules} for rival in rivals))
     modules = tuple(module for module in first.phantom.modules if module.name in names)

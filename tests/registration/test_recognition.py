@@ -126,6 +126,14 @@ def test_one_slice_of_rods_beside_the_uniform_module_makes_it_a_catphan(phantoms
     assert (scene.phantom.id, scene.sections[0].z_mm.tolist()) == ("catphan", [-85])
 
 
+@pytest.mark.parametrize(("name", "z_mm"), [("catphan-504", -70), ("catphan-503", -110)])
+def test_the_uniform_module_is_measured_though_the_model_is_open(phantoms, name, z_mm):
+    [scene] = scenes_of(scan(phantoms[name], [z_mm - 5, z_mm, 0]), phantoms)
+
+    assert scene.phantom.id == "catphan"
+    assert [each.z_mm.tolist() for each in scene.sections if each.module.uniform] == [[z_mm - 5, z_mm]]
+
+
 def test_the_rim_of_an_undeclared_field_is_no_outline(phantoms):
     session = scan(phantoms["water"], [0], fov_mm=160)
     undeclared = replace(session, scans=(replace(session.scans[0], in_field=np.ones((320, 320), dtype=bool)),))
