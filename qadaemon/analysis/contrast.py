@@ -25,6 +25,8 @@ _PARTIAL_VOLUME_HU = 45.0
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:
     """Each insert's CT number in the slices within 5 mm of its module's centre, which the ramps give."""
+    if found.value("ct_number") is not None and not any(module.inserts for module in scene.phantom.modules):
+        return Findings(not_measured=(NotMeasured(metric="linearity", reason="This phantom has no inserts."),))
     findings, named = Findings(), set()
     for section in sections_with(scene, lambda module: module.inserts, "inserts"):
         images = central_images(section, _CENTRAL_MM, found.value("position", "z") if section.module.ramps else None)

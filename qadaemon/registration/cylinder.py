@@ -69,7 +69,9 @@ def check_water(survey: Survey, slices: Ints) -> None:
     noise_hu = np.median(survey.noise_hu[slices])
     if not (survey.edged[slices].any() or 0 < noise_hu < _LOUDEST_HU):
         raise NotRecognisedError("These images are blank, or nothing but noise.")
-    alone = survey.solid.sum() - len(slices) <= max(2 * (len(slices) > 4), len(slices) / 5)
+    # A slice that reaches past the phantom's end is plain too, and lighter for the air in it.
+    ends = np.delete(survey.plain & (survey.level_hu < level_hu), slices).sum().clip(max=2 * len(set(survey.scan)))
+    alone = survey.solid.sum() - len(slices) - ends <= max(2 * (len(slices) > 4), len(slices) / 5)
     # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
     if not (alone or (walled and abs(level_hu) < _OTHER_MATERIAL_HU)):
         raise NotRecognisedError("The objects in these images match no known phantom.")

@@ -11,11 +11,12 @@ from qadaemon.model.phantom import Bead, Insert, Module, Pin
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Section
-from qadaemon.registration.survey import WALL_MM, Survey
+from qadaemon.registration.survey import WALL_MM, Survey, is_ring
 
 _CLEARANCE_MM = 3.0
 """From any edge to the nearest usable pixel: blur and overshoot end within this."""
 _WALL_STEP_HU = 25.0
+_AIR_STEP_HU = 200.0
 _SPECK_HU = 75.0
 """Above the contrast of any low-contrast rod."""
 
@@ -96,8 +97,13 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
     usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
     for disc in discs:
         usable &= ~within(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
-    coarse_inside = survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < radius_mm - clearance_mm - 1)
-    if (foreign := _foreign(survey, slices, coarse_inside)).any():
+    depths_mm = radius_mm - clearance_mm - survey.grid.radii_mm(*centre_mm)
+    foreign = _foreign(survey, slices, survey.coarse_field & (depths_mm > 1))
+    # The blur of a flat bubble under the wall reaches further in than the wall's own.
+    rim = survey.coarse_field & (np.abs(depths_mm) <= 1)
+    if section.diameter_mm and not module.core_mm:
+        foreign[rim] = survey.coarse_hu[:, rim][slices].min(axis=0) < survey.level_hu[slices].min() - _AIR_STEP_HU
+    if foreign.any():
         rows, columns = (
             np.rint(fine / step + (count - 1) / 2).astype(int).clip(0, count - 1)
             for fine, step, count in (
@@ -117,8 +123,11 @@ def _foreign(survey: Survey, slices: Ints, inside: Mask) -> Mask:
     if not (marked.any() and survey.plain[slices].all() and survey.edged[slices].any()):
         return marked
     labels = ndimage.label(marked, np.ones((3, 3)))[0]
+    rotation_mm = survey.session.scans[survey.scan[slices[0]]].axis_mm or (0.0, 0.0)
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         part = labels[box] == label
-        if max(part.shape) * survey.grid.dx_mm > 20 and worst_hu[box][part].max() < 300:
+        size_mm = max(part.shape) * survey.grid.dx_mm
+        faint = size_mm > 20 and worst_hu[box][part].max() < 300
+        if faint or (size_mm > 10 and is_ring(labels == label, survey.grid, rotation_mm)):
             marked[box] &= ~part
     return marked

@@ -20,6 +20,7 @@ _FAINT_HU = 40.0
 """Cupping and low-contrast rods stay below this."""
 _DENSE_HU = 150.0
 _BUBBLES_MM2 = 300.0
+_RING_MM = 7.0
 _OBJECT = np.ones((3, 3), dtype=bool)
 """What is narrower than this, in coarse pixels, is a streak, a ring or a bead, and no object."""
 
@@ -92,9 +93,10 @@ def survey_scan(session: Session, number: int) -> Survey:
     coarse = coarse_grid(grid, _COARSE_MM)
     coarse_field = block_means(field.astype(np.float32), grid, coarse) > 0.999
     coarse_hu, circles_mm = block_means(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
+    axis_mm = volume.axis_mm or (0.0, 0.0)
     looks = np.array(
         [
-            _look(image_hu, _interior(coarse, coarse_field, circle), coarse, edged=not np.isnan(circle[0]))
+            _look(image_hu, _interior(coarse, coarse_field, circle), coarse, axis_mm, edged=not np.isnan(circle[0]))
             for image_hu, circle in zip(coarse_hu, circles_mm, strict=True)
         ]
     )
@@ -122,6 +124,15 @@ def objects_in(marked: Mask) -> Mask:
     return objects
 
 
+def is_ring(marked: Mask, grid: Grid, axis_mm: tuple[float, float]) -> bool:
+    """Whether the marked coarse pixels form one thin, closed circle about the rotation axis, as no insert does."""
+    rows, columns = np.nonzero(marked)
+    points_mm = grid.x_mm[columns] - axis_mm[0] + 1j * (grid.y_mm[rows] - axis_mm[1])
+    radii_mm, angles = np.abs(points_mm), np.sort(np.angle(points_mm))
+    gap_mm = np.diff(angles, append=angles[0] + 2 * np.pi).max() * radii_mm.mean()
+    return bool(np.ptp(radii_mm) < min(_RING_MM, radii_mm.mean()) and gap_mm < _RING_MM)
+
+
 def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
     x_mm, y_mm, radius_mm = circle_mm
     if np.isnan(radius_mm):
@@ -131,7 +142,9 @@ def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
     return inside
 
 
-def _look(image_hu: Floats, inside: Mask, grid: Grid, *, edged: bool) -> tuple[bool, float, float, bool, bool]:
+def _look(
+    image_hu: Floats, inside: Mask, grid: Grid, axis_mm: tuple[float, float], *, edged: bool
+) -> tuple[bool, float, float, bool, bool]:
     """Whether a coarse slice is solid; its level and noise; whether it is plain; whether it holds something dense."""
     values_hu, pixel_mm2 = image_hu[inside], grid.dx_mm * grid.dy_mm
     if values_hu.size < 100 or (values_hu < SOLID_HU).mean() > (0.3 if edged else 0.15):
@@ -139,6 +152,9 @@ def _look(image_hu: Floats, inside: Mask, grid: Grid, *, edged: bool) -> tuple[b
     level_hu = centre_and_spread(values_hu[::3])[0]
     noise_hu = centre_and_spread(values_hu[2::2] - values_hu[:-2:2])[1] / np.sqrt(2)
     dense = bool((values_hu > level_hu + max(_DENSE_HU, 5 * noise_hu)).sum() * pixel_mm2 > 50)
+    # A dead detector element draws a ring as dense as an insert.
+    if dense and is_ring(inside & (image_hu > level_hu + max(_FAINT_HU, 5 * noise_hu)), grid, axis_mm):
+        return True, level_hu, noise_hu, True, False
     if 3 * noise_hu > _FAINT_HU:
         # In heavy noise an insert shows only in the mean of several pixels.
         smooth_hu = ndimage.uniform_filter((image_hu - level_hu) * inside, 3)

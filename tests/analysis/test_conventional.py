@@ -166,3 +166,30 @@ def test_a_gross_artefact_is_measured_and_does_not_hide_the_phantom(phantoms):
     result = analysed(scan(phantoms["water"], [0, 5], rings=((50, 2, 90),)), phantoms)
 
     assert (result.phantom, measured(result, "ring_amplitude").value) == ("water", pytest.approx(90, rel=0.3))
+
+
+@pytest.mark.parametrize("ring_hu", [300, -600])
+def test_a_dead_detector_element_in_one_row_is_a_ring_and_no_object(phantoms, ring_hu):
+    session = scan(phantoms["water"], [0, 5, 10])
+    session.scans[0].hu[0, np.abs(session.grid.radii_mm(0, 0) - 30) < 0.8] += ring_hu
+
+    assert measured(analysed(session, phantoms), "ring_amplitude").value == pytest.approx(abs(ring_hu), rel=0.1)
+
+
+def test_a_flat_bubble_under_the_wall_is_no_ring(phantoms):
+    session = scan(phantoms["water"], [0, 5, 10], pose=Pose(), placement={"wall_mm": 6}, noise_sd_hu=3)
+    grid, inner_mm = session.grid, 94
+    air = (grid.radii_mm(0, 0) < inner_mm) * np.clip(0.5 - (grid.y_mm[:, None] + inner_mm - 3) / 1.5, 0, 1)
+    session.scans[0].hu[:] -= 1000 * air
+
+    assert measured(analysed(session, phantoms), "ring_amplitude").value == 0
+
+
+def test_a_short_bare_phantom_scanned_past_both_ends_gives_its_ct_number(phantoms):
+    session = scan(phantoms["water"], range(0, 25, 5))
+    session.scans[0].hu[[0, -1]] = 0.8 * session.scans[0].hu[[0, -1]] - 200
+
+    water = analysed(session, phantoms)
+
+    assert measured(water, "ct_number", "water").value == pytest.approx(0, abs=1)
+    assert "ct_number" not in [gap.metric for gap in water.not_measured]
