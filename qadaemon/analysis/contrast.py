@@ -20,7 +20,7 @@ _ROI_SHARE = 0.8
 """Of a small object's diameter: its blurred edge stays out."""
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0
-_PARTIAL_VOLUME_HU = 45.0
+_PARTIAL_VOLUME_HU = 25.0
 
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:

@@ -73,19 +73,20 @@ def measure_nps_3d(scene: Scene, found: Findings) -> Findings:
 def _squares(section: Section) -> list[tuple[slice, slice]]:
     """Half-overlapping squares of clear background, the nearest to the phantom's centre first.
 
-    They are TG-233's 64 pixels, but kept between 28 and 40 mm: the lowest frequency then hardly moves with the zoom,
-    and they fit between rods.
+    They are TG-233's 64 pixels, but kept between 28 and 40 mm, so that the lowest frequency hardly moves with the zoom.
+    Where none fits between the rods, they are 24 mm.
     """
     grid, clear = section.grid, clear_of_rods(section)
-    half = max(4 * round(np.clip(64, 28 / grid.dx_mm, 40 / grid.dx_mm) / 8), 8)
     centre = grid.index_from_image(np.array([section.pose.x_mm, section.pose.y_mm])).round().astype(int)
     steps = sorted(np.ndindex(11, 11), key=lambda step: (step[0] - 5) ** 2 + (step[1] - 5) ** 2)
-    corners = centre + half * (np.array(steps) - 6)
-    within = ((corners >= 0) & (corners + 2 * half <= clear.shape)).all(axis=1)
-    squares = [np.s_[row : row + 2 * half, column : column + 2 * half] for row, column in corners[within]]
-    if not (squares := [square for square in squares if clear[square].all()]):
-        raise NotMeasurableError(f"No uniform square of {2 * half * grid.dx_mm:.0f} mm lies in the field of view.")
-    return squares[:_MOST_ROIS]
+    for side_mm in (np.clip(64 * grid.dx_mm, 28, 40), 24):
+        half = max(4 * round(side_mm / grid.dx_mm / 8), 8)
+        corners = centre + half * (np.array(steps) - 6)
+        within = ((corners >= 0) & (corners + 2 * half <= clear.shape)).all(axis=1)
+        squares = [np.s_[row : row + 2 * half, column : column + 2 * half] for row, column in corners[within]]
+        if squares := [square for square in squares if clear[square].all()]:
+            return squares[:_MOST_ROIS]
+    raise NotMeasurableError(f"No uniform square of {2 * half * grid.dx_mm:.0f} mm lies in the field of view.")
 
 
 def _even_run(section: Section) -> Ints:

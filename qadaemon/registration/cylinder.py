@@ -32,7 +32,7 @@ def cylinder_slices(survey: Survey) -> Ints:
         same_size = survey.solid
     level_hu = commonest(survey.level_hu[plain & same_size], _OTHER_MATERIAL_HU / 3)
     alike = same_size & survey.solid & (np.abs(survey.level_hu - level_hu) < _OTHER_MATERIAL_HU)
-    return inner_slices(survey, np.flatnonzero(alike & (plain | _between(survey, plain & alike))))
+    return inner_slices(survey, np.flatnonzero((alike & plain) | (same_size & _between(survey, plain & alike))))
 
 
 def commonest(values: Floats, reach: float) -> float:
@@ -92,4 +92,4 @@ def _between(survey: Survey, plain: Mask) -> Mask:
     """Lone slices amid plain ones that hold nothing dense: a faulty detector row must be measured, not skipped."""
     flanked = np.zeros_like(plain)
     flanked[1:-1] = plain[:-2] & plain[2:] & (survey.scan[:-2] == survey.scan[2:])
-    return flanked & ~survey.dense
+    return flanked & survey.solid & ~survey.dense

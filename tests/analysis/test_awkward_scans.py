@@ -97,3 +97,12 @@ def test_a_skull_gives_no_numbers(outside_data, tmp_path):
         archive.extractall(tmp_path, [name for name in archive.namelist() if "DIRFILE" not in name])
 
     assert [(result.phantom, result.measurements) for result in both_ways(tmp_path)] == [(None, ())]
+
+
+def test_a_detector_row_that_is_far_off_is_measured_and_not_skipped(phantoms, read):
+    session = scans.scan(phantoms["water"], [-10, -5, 0, 5, 10])
+    faulty = (np.arange(5) == 2)[:, None, None]
+
+    result = read(scans.changed(session, lambda volume: volume.hu + 40 * (faulty & (volume.hu > -500))))
+
+    assert measured(result, "slice_spread").value == pytest.approx(40, abs=1)
