@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import data_element_generator, read_sequence
 
@@ -103,7 +103,8 @@ def items_in(elements: Elements, tag: int) -> list[Elements]:
         return []
     with _damage_explained():
         if isinstance(element, DataElement):
-            return [_by_tag(item.values()) for item in element.value]
+            parsed: Iterable[Dataset] = element.value
+            return [_by_tag(item.values()) for item in parsed]
         data = bytes_in(elements, tag)
         stream = _Budgeted(data, 200 * limits.MAX_FRAMES)
         implicit = element.is_implicit_VR or element.VR == "UN"

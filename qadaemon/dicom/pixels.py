@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from qadaemon.dicom import limits
 from qadaemon.dicom.parse import UnusableImageError
@@ -50,21 +51,21 @@ def decode(frame: bytes, tags: Tags, syntax: uid.UID) -> Ints:
     """The stored values of a frame from `split_frames`, shaped (row, column)."""
     rows, columns = shape_of(tags)
     bits = int(first(tags, "BitsAllocated"))
+    options: dict[str, Any] = {
+        # GDCM aborts the process on some damaged JPEG 2000 headers.
+        "decoding_plugin": "pillow" if syntax in uid.JPEG2000TransferSyntaxes else "",
+        "rows": rows,
+        "columns": columns,
+        "number_of_frames": 1,
+        "samples_per_pixel": 1,
+        "photometric_interpretation": "MONOCHROME2",
+        "pixel_keyword": "PixelData",
+        "bits_allocated": bits,
+        "bits_stored": int(first(tags, "BitsStored", bits)),
+        "pixel_representation": int(first(tags, "PixelRepresentation", 0)),
+    }
     try:
-        stored, _ = get_decoder(syntax).as_array(
-            encapsulate([frame]) if syntax.is_encapsulated else frame,
-            # GDCM aborts the process on some damaged JPEG 2000 headers.
-            decoding_plugin="pillow" if syntax in uid.JPEG2000TransferSyntaxes else "",
-            rows=rows,
-            columns=columns,
-            number_of_frames=1,
-            samples_per_pixel=1,
-            photometric_interpretation="MONOCHROME2",
-            pixel_keyword="PixelData",
-            bits_allocated=bits,
-            bits_stored=int(first(tags, "BitsStored", bits)),
-            pixel_representation=int(first(tags, "PixelRepresentation", 0)),
-        )
+        stored, _ = get_decoder(syntax).as_array(encapsulate([frame]) if syntax.is_encapsulated else frame, **options)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"Its pixel data ({syntax.name}) cannot be decoded. Send it uncompressed.") from error
     if syntax in uid.JPEGTransferSyntaxes and _ends_in_filler(stored):

@@ -62,7 +62,7 @@ class Sources:
             with path.open("rb") as stream:
                 is_zip = stream.read(4) == b"PK\x03\x04"
             if not is_zip:
-                return [Source(str(path), path.stat().st_size, partial(path.open, "rb"))]
+                return [Source(str(path), path.stat().st_size, lambda: path.open("rb"))]
             members = [member for member in self._zip(path).infolist() if not member.is_dir()]
             if sum(member.file_size for member in members) > limits.expansion_limit(path.stat().st_size):
                 return [_refused(path, "The zip unpacks to far more than any set of CT images.")]

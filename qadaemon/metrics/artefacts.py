@@ -104,7 +104,7 @@ def _searches(sums_hu: Floats, counts: Ints, single: int, shape: _Filter, radii_
         weight = members @ weights
         amplitudes_hu = members @ (responses_hu * weights) / np.maximum(weight, 1)
         errors_hu = np.sqrt(variance[:, None] / np.maximum(weight, 1e-9))
-        tests = max(np.count_nonzero(weight), 1) / shape.half * len(sums_hu)
+        tests = max(int(np.count_nonzero(weight)), 1) / shape.half * len(sums_hu)
         bar = _bar(_ARC_RATE if kind == "arc" else shape.rate, tests, freedom)
         least_hu = np.maximum(bar * errors_hu, floors_hu * (_ARC_FLOOR if kind == "arc" else 1))
         artefacts = []

@@ -68,7 +68,7 @@ def _without_specks(patch_hu: Floats, disc: Mask, grid: Grid) -> Floats | None:
     if not odd.any():
         return None
     kept = disc & ~ndimage.binary_dilation(odd, iterations=int(np.ceil(2 / grid.dx_mm)))
-    return patch_hu[kept if kept.sum() > disc.sum() / 4 else disc & ~odd]
+    return np.asarray(patch_hu[kept if kept.sum() > disc.sum() / 4 else disc & ~odd])
 
 
 def _disc(

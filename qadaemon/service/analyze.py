@@ -102,7 +102,8 @@ def _why_unserved(session: Session, references: Sequence[Reference]) -> list[str
     if wanted in own:
         return []
     if own:
-        cause = f"It has {'; '.join(min((each.differences(wanted) for each in own), key=len))}"
+        fewest = min((each.differences(wanted) for each in own), key=len)
+        cause = f"It has {'; '.join(fewest)}"
     else:
         cause = f"It is from {references[0].scanner.key}, not {session.scanner.key}"
     return [f"The reference was not used. {cause}. Scan one on this scanner, changing only the dose."]

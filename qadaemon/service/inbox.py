@@ -65,7 +65,7 @@ def preview(site: Site, batch_id: int, *, actor: str) -> NDArray[np.uint8]:
     assembly = _read(site, [stored[len(stored) // 2]])
     if not assembly.sessions:
         raise NotFoundError(" ".join(assembly.unreadable.values()))
-    return np.interp(assembly.sessions[0].scans[0].hu[0], _PREVIEW_WINDOW_HU, (0, 255)).astype(np.uint8)
+    return np.asarray(np.interp(assembly.sessions[0].scans[0].hu[0], _PREVIEW_WINDOW_HU, (0, 255)), dtype=np.uint8)
 
 
 def assign_phantom(site: Site, batch_id: int, phantom_id: str | None, *, actor: str, reason: str = "") -> None:

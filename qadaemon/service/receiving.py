@@ -86,12 +86,12 @@ class Reception:
         full, low = self._is_full() or self._write_failed, is_disk_low(self.site)
         if self._disk_state == (full, low):
             return
-        for key, holds, severity, message in (
-            ("disk-low", low, "warn", f"The disk that holds {data} is filling up. Free some space."),
-            ("disk-full", full, "fail", f"Images are being refused: the disk that holds {data} is full or failing."),
+        for key, holds, message in (
+            ("disk-low", low, f"The disk that holds {data} is filling up. Free some space."),
+            ("disk-full", full, f"Images are being refused: the disk that holds {data} is full or failing."),
         ):
             if holds:
-                raise_system_alert(self.site, key, message, severity=severity)
+                raise_system_alert(self.site, key, message, severity="fail" if key == "disk-full" else "warn")
             else:
                 clear_system_alert(self.site, key)
         self._disk_state = full, low

@@ -60,7 +60,7 @@ def count_skipped(db: Database, sender: str, reason: str, *, in_inbox: bool, at:
 def skipped(db: Database) -> list[SkippedCount]:
     """The counts, newest first."""
     return [
-        SkippedCount(**row | {"in_inbox": bool(row["in_inbox"]), "last_at": moment(row["last_at"])})
+        SkippedCount(in_inbox=bool(row.pop("in_inbox")), last_at=moment(row.pop("last_at")), **row)
         for row in db.query("SELECT * FROM skipped ORDER BY last_at DESC")
     ]
 
@@ -84,7 +84,7 @@ def count_refused(db: Database, caller: RefusedCaller) -> None:
 def refused(db: Database) -> list[RefusedCaller]:
     """The refused callers, newest first."""
     rows = db.query("SELECT * FROM refused_callers ORDER BY last_at DESC")
-    return [RefusedCaller(**row | {"last_at": moment(row["last_at"])}) for row in rows]
+    return [RefusedCaller(last_at=moment(row.pop("last_at")), **row) for row in rows]
 
 
 def set_endpoint(db: Database, endpoint: Endpoint) -> None:
@@ -96,7 +96,7 @@ def set_endpoint(db: Database, endpoint: Endpoint) -> None:
 def endpoint(db: Database) -> Endpoint | None:
     """Where the daemon last listened, if it ever has."""
     rows = db.query("SELECT host, port, ae_title, reference_ae_title, tls FROM listener")
-    return next((Endpoint(**row | {"tls": bool(row["tls"])}) for row in rows), None)
+    return next((Endpoint(tls=bool(row.pop("tls")), **row) for row in rows), None)
 
 
 def watched(db: Database) -> set[str]:
