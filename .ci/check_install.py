@@ -1,10 +1,11 @@
-"""Installs the project from a built wheel and from a git URL, and runs the main job with each from another folder."""
+"""Installs the project offline from a folder of wheels, and from a git URL, and runs the main job with each."""
 
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from itertools import takewhile
 from pathlib import Path
@@ -20,9 +21,9 @@ def run(*command: object, cwd: Path = ROOT) -> str:
     return subprocess.run(list(map(str, command)), cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def check(source: object, folder: Path) -> None:
-    run(UV, "venv", "--quiet", folder)
-    run(UV, "pip", "install", "--quiet", "--python", folder, source, cwd=folder)
+def check(folder: Path, *source: object) -> None:
+    run(UV, "venv", "--quiet", "--python", sys.executable, folder)
+    run(UV, "pip", "install", "--quiet", "--python", folder, *source, cwd=folder)
     qadaemon = folder / "bin" / "qadaemon"
     run(qadaemon, "simulate", "water", "scans", "--seed", 1, cwd=folder)
     command = [qadaemon, "serve", "--port", "0", "--dashboard-port", "0", "--settle", "0.5"]
@@ -36,7 +37,7 @@ def check(source: object, folder: Path) -> None:
             daemon.terminate()
     (session,) = json.loads(run(qadaemon, "export", "--json", cwd=folder))["sessions"]
     assert (daemon.returncode, session["phantom"]) == (0, "water")
-    print(f"Installed and ran {source}")
+    print(f"Installed and ran from {folder.name}")
 
 
 def open_every_page(address: str) -> None:
@@ -53,6 +54,6 @@ def open_every_page(address: str) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    run(UV, "build", "--quiet", "--wheel", "--out-dir", scratch)
-    check(next(Path(scratch).glob("*.whl")), Path(scratch) / "wheel")
-    check(f"git+{ROOT.as_uri()}", Path(scratch) / "git")
+    run(sys.executable, "deploy/bundle.py", wheels := Path(scratch) / "bundle")
+    check(Path(scratch) / "wheels", "--offline", "--no-index", "--find-links", wheels, "qadaemon")
+    check(Path(scratch) / "git", f"git+{ROOT.as_uri()}")

@@ -9,7 +9,7 @@ import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from pydicom import Dataset, uid
 from pydicom.dataelem import DataElement, RawDataElement
@@ -103,8 +103,7 @@ def items_in(elements: Elements, tag: int) -> list[Elements]:
         return []
     with _damage_explained():
         if isinstance(element, DataElement):
-            parsed: Iterable[Dataset] = element.value
-            return [_by_tag(item.values()) for item in parsed]
+            return [_by_tag(item.values()) for item in cast("Iterable[Dataset]", element.value)]
         data = bytes_in(elements, tag)
         stream = _Budgeted(data, 200 * limits.MAX_FRAMES)
         implicit = element.is_implicit_VR or element.VR == "UN"
