@@ -26,4 +26,6 @@ def read_toml(path: Path, kind: type[T]) -> T:
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise ConfigError(f"{path}: {error}") from error
+        # The manual's examples get pasted under the file that `init` wrote.
+        hint = ". Move these keys into the earlier table of that name." if "Cannot declare" in str(error) else ""
+        raise ConfigError(f"{path}: {error}{hint}") from error

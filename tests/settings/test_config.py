@@ -69,3 +69,9 @@ def test_a_slip_is_named_and_no_database_is_made(tmp_path, text, words):
     with pytest.raises(ConfigError, match=words):
         open_site(tmp_path, create=True)
     assert not (tmp_path / "qadaemon.db").exists()
+
+
+def test_a_table_pasted_a_second_time_says_what_to_do(tmp_path):
+    (tmp_path / "qadaemon.toml").write_text('[site]\n\n[site]\nname = "General"\n')
+    with pytest.raises(ConfigError, match=r"site.*line 3.*Move these keys"):
+        load_config(tmp_path / "qadaemon.toml")
