@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 SIEMENS_NON_IMAGE = "1.3.12.2.1107.5.9.1"
 _UNKNOWN_CALLER, _UNKNOWN_TITLE = 0x03, 0x07
+_DIRECTORY_RECORDS = 0x00041220
 
 register_uid(SIEMENS_NON_IMAGE, "SiemensNonImageStorage", StorageServiceClass)
 # Refusing a class can stall a console's queue, so all are taken, and those that are not CT are only counted.
@@ -124,6 +125,9 @@ class _Handlers:
             try:
                 require_ct(event.request.AffectedSOPClassUID or "")
                 parsed = parse_dataset(event.encoded_dataset(include_meta=False), event.context.transfer_syntax)
+                if _DIRECTORY_RECORDS in parsed[0]:
+                    # Some senders label a directory file with the class of the first image that it lists.
+                    require_ct(uid.MediaStorageDirectoryStorage)
                 for image in clean_images(*parsed, calling_ae):
                     self._reception.keep(image, role, live=True)
             except InputError as error:

@@ -1,12 +1,12 @@
 """Starts and stops all parts of the daemon together."""
 
+import dataclasses
 import logging
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from qadaemon.daemon.dashboard import Dashboard
 from qadaemon.daemon.listener import listening
 from qadaemon.daemon.workers import local_workers
-from qadaemon.errors import QAError
+from qadaemon.errors import ConfigError, QAError
+from qadaemon.service.notifications import unusable_routes
 from qadaemon.service.pipeline import Pipeline, daemon_reception
 from qadaemon.service.receiving import Endpoint, Reception
 from qadaemon.service.scheduler import tick
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 _TICK_S, _WATCH_S, _REVIVE_S, _UPKEEP_S, _RETRY_S = 10, 2, 5, 600, 5
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclasses.dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Daemon:
     """A running daemon."""
 
@@ -61,7 +62,12 @@ def serve(
     The arguments override the configuration, and a port of 0 is any free one. Workers are new processes, so a
     script needs the usual ``if __name__ == "__main__"`` guard.
     """
+    if dashboard_port:  # Alerts link to it.
+        moved = replace(site.config.dashboard, port=dashboard_port)
+        site = dataclasses.replace(site, config=replace(site.config, dashboard=moved))
     config = site.config
+    if config.routes and (unusable := unusable_routes(site)):
+        raise ConfigError(f'{site.config_file}: Apprise does not understand the `url` of the route "{unusable[0]}".')
     listener = config.listener if port is None else replace(config.listener, port=port)
     listener.require_safe()
     if dashboard:

@@ -5,14 +5,17 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from qadaemon.errors import StorageError
+from qadaemon.service.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.batching import form_batches
 from qadaemon.service.dispatch import Dispatcher, Worker
+from qadaemon.service.faults import explained
 from qadaemon.service.receiving import Reception
 from qadaemon.service.site import Site
 from qadaemon.spool.files import Spool
 from qadaemon.spool.locks import holding, is_held
 
 _IDLE_S = 0.25
+_STALLED, _FAILURES_BEFORE_ALERT = "stalled", 3
 _LOCK_WAIT_S = 1.0
 """Others take the lock for an instant, to see whether a daemon is running."""
 
@@ -34,10 +37,26 @@ class Pipeline:
         self._dispatcher = Dispatcher(self._site, workers, express=express)
         self._settle = timedelta(seconds=settle_s)
         self._started_at = datetime.now(UTC)
+        self._failures = 0
         self.wake = self._dispatcher.wake
+        clear_system_alert(self._site, _STALLED)
 
     def step(self) -> float:
         """Do what is due, and return the seconds until the next step, should nothing set `wake`."""
+        try:
+            pause_s = self._advance()
+        except Exception as fault:
+            self._failures += 1
+            # The heartbeat and the listener go on, so nothing else would show that no result comes out.
+            if self._failures >= _FAILURES_BEFORE_ALERT:
+                raise_system_alert(self._site, _STALLED, f"Received images are not being analysed. {explained(fault)}")
+            raise
+        if self._failures:
+            clear_system_alert(self._site, _STALLED)
+            self._failures = 0
+        return pause_s
+
+    def _advance(self) -> float:
         site, now = self._site, datetime.now(UTC)
         self._reception.index()
         no_command = not is_held(site.data, "command")

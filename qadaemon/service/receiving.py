@@ -15,7 +15,7 @@ from qadaemon.model.session import Role
 from qadaemon.service.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.site import Site
 from qadaemon.spool.files import Arrival, Lane, Spool
-from qadaemon.store import batches, images, traffic
+from qadaemon.store import batches, images, sessions, traffic
 from qadaemon.store.database import Database
 from qadaemon.store.images import StoredImage
 from qadaemon.store.traffic import Endpoint, RefusedCaller
@@ -159,12 +159,21 @@ def _admit(db: Database, image: StoredImage) -> bool:
         images.add(db, image)
         return True
     # Many consoles send everything to the routine title by themselves, so that must not undo a reference.
-    promoted = image.header.role == "reference" and known.header.role == "routine"
+    moved = image.header.role != known.header.role and (
+        image.header.role == "reference" or _gave_no_reference(db, known.batch_id)
+    )
     purged = known.batch_id is not None and batches.get(db, known.batch_id).purged
     fuller = image.header.detail > known.header.detail
-    if promoted or (fuller and not purged):
+    if moved or (fuller and not purged):
         best = image if fuller or purged else known
-        header = replace(best.header, role="reference" if promoted else known.header.role)
+        header = replace(best.header, role=(image if moved else known).header.role)
         left_batch_id = known.batch_id or known.left_batch_id
         images.add(db, replace(image, header=header, file=best.file, left_batch_id=left_batch_id))
-    return promoted
+    return moved
+
+
+def _gave_no_reference(db: Database, batch_id: int | None) -> bool:
+    """Whether a batch has been analysed in full and proved to be no reference, as daily QC sent astray does."""
+    if batch_id is None or (batch := batches.get(db, batch_id)).done < batch.wanted or batch.failure:
+        return False
+    return not any(each.verdict == "reference" for each in sessions.of_batch(db, str, batch_id) if not each.superseded)

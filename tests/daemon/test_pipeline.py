@@ -9,13 +9,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydicom import uid
+from pydicom import Dataset, dcmread, uid
 
 from qadaemon.daemon import workers
 from qadaemon.dicom.sources import Sources
+from qadaemon.dicom.write import write_session
 from qadaemon.errors import StorageError
 from qadaemon.service import dispatch, watching
 from qadaemon.service.alerting import list_alerts
@@ -33,6 +35,8 @@ from qadaemon.service.site import open_site
 from qadaemon.service.status import daemon_status
 from qadaemon.service.watching import Watcher
 from qadaemon.settings.intake import WatchedFolder
+from qadaemon.simulation.scan import simulate_session, slice_positions_mm
+from qadaemon.simulation.setup import Imaging
 from tests.daemon.faults import run_or_fail
 from tests.daemon.process import wait_for
 from tests.daemon.ways import assert_same, receiver, send, stored_results
@@ -132,14 +136,51 @@ def test_a_result_that_an_image_overtook_is_never_recorded(site, tmp_path):
     assert [each.images for each in revisions(site, list_sessions(site)[0].id)] == [6]
 
 
-def test_sending_to_the_reference_title_moves_a_session_for_good(site, tmp_path):
-    paths = save(water(), tmp_path / "in")
+@pytest.mark.parametrize(("phantom", "verdict"), [("mita-cct183", "reference"), ("water", "pass")])
+def test_the_routine_title_takes_back_only_what_gave_no_reference(site, tmp_path, phantom, verdict):
+    imaging = Imaging(fov_mm=240, matrix=256, noise_sd_hu=2)
+    z_mm, rng = slice_positions_mm(3, 5), np.random.default_rng(0)
+    paths = write_session(simulate_session(site.phantoms[phantom], imaging, z_mm=z_mm, rng=rng, scans=2), tmp_path)
 
     for called in ("QADAEMON", "QADAEMON_REF", "QADAEMON"):
         with receiver(site) as port:
             send(port, paths, called=called)
 
-    assert [(each.role, each.images) for each in list_sessions(site)] == [("reference", 6)]
+    (current,) = list_sessions(site)
+    assert (current.verdict, current.images) == (verdict, 6)
+    assert "reference" in [each.role for each in revisions(site, current.id)]
+
+
+def test_a_directory_file_sent_as_an_image_does_not_stop_the_sender(site, tmp_path):
+    # DCMTK's storescu does so with the DIRFILE beside each series of a Philips export.
+    directory, (image, *_) = Dataset(), save(water(), tmp_path / "in")
+    directory.DirectoryRecordSequence, directory.file_meta = [Dataset()], dcmread(image).file_meta
+    directory.save_as(tmp_path / "DIRFILE", enforce_file_format=True)
+
+    with receiver(site) as port:
+        assert send(port, [tmp_path / "DIRFILE"]) == [0]
+
+    assert ([each.in_inbox for each in list_skipped(site)], list_alerts(site)) == ([False], ())
+
+
+def test_a_loop_that_keeps_failing_is_an_alert_until_it_recovers(site, monkeypatch):
+    def broken(*_, **__):
+        raise StorageError("The index is damaged.")
+
+    with daemon_reception(site) as reception:
+        pipeline = Pipeline(reception, [ThisProcess()], ThisProcess(), settle_s=0)
+        with monkeypatch.context() as patched:
+            patched.setattr(reception, "index", broken)
+            for _ in range(3):
+                assert health(site).system_alerts == ()
+                with pytest.raises(StorageError):
+                    pipeline.step()
+        assert [(each.severity, "The index is damaged." in each.message) for each in list_alerts(site)] == [
+            ("fail", True)
+        ]
+        pipeline.step()
+
+    assert health(site).system_alerts == ()
 
 
 def test_a_fuller_copy_replaces_one_that_lost_tags(site, tmp_path):

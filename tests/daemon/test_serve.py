@@ -12,6 +12,7 @@ import zipfile
 import pytest
 
 from qadaemon.cli import main
+from qadaemon.daemon.run import serve
 from qadaemon.service.analyze import analyze
 from qadaemon.service.importing import import_paths
 from qadaemon.service.results import list_sessions
@@ -80,6 +81,20 @@ def test_no_child_outlives_the_daemon(site, number, status):
         assert daemon.process.wait(60) == status
     assert len(daemon.children) >= 3
     assert daemon.orphans() == []
+
+
+def test_a_route_that_could_reach_nobody_stops_the_start(site_with, capsys):
+    site = site_with('[[routes]]\nname = "physics"\nurl = "mailtoo://user:secret@example.org"')
+
+    assert main(["serve", "--data", str(site.data), "--port", "0", "--no-dashboard"]) == 1
+
+    message = capsys.readouterr().err
+    assert 'the route "physics"' in message and "secret" not in message
+
+
+def test_alerts_link_to_the_port_that_was_asked_for(site):
+    with serve(site, port=0, dashboard=False, dashboard_port=8600) as daemon:
+        assert daemon.site.config.dashboard.address == "http://127.0.0.1:8600"
 
 
 def test_nothing_is_lost_when_it_is_killed_at_work(tmp_path):
