@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,9 @@ def outside_data():
 @pytest.fixture(scope="session")
 def phantoms():
     return load_phantoms()
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    # Streamlit's AppTest leaves the page as __main__, which every worker process started later would then run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
