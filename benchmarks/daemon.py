@@ -15,11 +15,11 @@ import psutil
 
 from benchmarks.table import print_table
 from qadaemon.dicom.send import send_images
-from qadaemon.service.importing import import_paths
-from qadaemon.service.reanalysis import queue_reanalysis
-from qadaemon.service.results import list_sessions
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.importing import import_paths
+from qadaemon.service.intake.reanalysis import queue_reanalysis
+from qadaemon.service.intake.status import daemon_status
 from qadaemon.service.site import Site, open_site
-from qadaemon.service.status import daemon_status
 from tests.daemon.process import Served, served, wait_for
 from tests.dicom.samples import changed, save, water
 

@@ -16,8 +16,9 @@ from benchmarks import histories
 from benchmarks.table import print_table
 from qadaemon.analysis.session import analyze_session
 from qadaemon.model.results import SessionResult
-from qadaemon.service import fleet, scheduler
-from qadaemon.service.recording import record_results
+from qadaemon.service.history import fleet
+from qadaemon.service.judge import scheduler
+from qadaemon.service.judge.recording import record_results
 from qadaemon.service.site import Site, open_site
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.scan import simulate_session

@@ -21,7 +21,7 @@ from qadaemon.model.judgement import TrendKey
 from qadaemon.monitoring.baseline import FROZEN, SAMPLES_NEEDED, Sample, automatic_level
 from qadaemon.monitoring.drift import WINDOW, Chart, drift_signs
 from qadaemon.monitoring.rules import Policy, policy_of
-from qadaemon.service.alerting import list_alerts
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.service.site import open_site
 from qadaemon.settings.config import Config, load_rules
 

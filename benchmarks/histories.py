@@ -16,8 +16,8 @@ import numpy as np
 from qadaemon.model.acquisition import Protocol, Scanner
 from qadaemon.model.arrays import Floats
 from qadaemon.model.results import Curve, Measurement, SessionResult
-from qadaemon.service.events import record_event
-from qadaemon.service.recording import record_results
+from qadaemon.service.history.events import record_event
+from qadaemon.service.judge.recording import record_results
 from qadaemon.service.site import SIMULATED_NAME, Site, open_site
 
 

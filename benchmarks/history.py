@@ -13,8 +13,9 @@ import numpy as np
 from benchmarks import histories
 from benchmarks.table import print_table
 from qadaemon.model.acquisition import Scanner
-from qadaemon.service import alerting, fleet, results, review, scheduler, trends
-from qadaemon.service.recording import record_results
+from qadaemon.service.history import fleet, results, review, trends
+from qadaemon.service.judge import alerting, scheduler
+from qadaemon.service.judge.recording import record_results
 from qadaemon.service.site import Site, open_site
 
 

@@ -12,7 +12,7 @@ from msgspec import structs
 from benchmarks.table import print_table
 from qadaemon.analysis.acceptance.sides import Side
 from qadaemon.analysis.acceptance.study import compare_sides
-from qadaemon.analysis.rod_observation import observe_rods
+from qadaemon.analysis.rods.observation import observe_rods
 from qadaemon.analysis.session import scenes_of
 from qadaemon.cli.terminal import print_blocks
 from qadaemon.metrics.roc import auc_from
@@ -20,9 +20,9 @@ from qadaemon.model.comparison import Comparison
 from qadaemon.model.images import Images
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.session import Session
-from qadaemon.registration.rod_layouts import with_rods
+from qadaemon.registration.rods.layouts import with_rods
 from qadaemon.reporting.acceptance_report import summary_blocks
-from qadaemon.service.analyze import analyze
+from qadaemon.service.files.analyze import analyze
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.scan import session_of
 from qadaemon.simulation.setup import Console, Imaging

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.table import print_table
 from qadaemon.model.results import SessionResult
-from qadaemon.service.analyze import analyze
+from qadaemon.service.files.analyze import analyze
 
 _EXPECTED = {
     "water-ge": "water",

@@ -23,9 +23,9 @@ from pydicom import uid
 
 from benchmarks.table import print_table
 from qadaemon.daemon.dashboard import free_port
-from qadaemon.service.results import list_sessions
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.status import daemon_status
 from qadaemon.service.site import open_site
-from qadaemon.service.status import daemon_status
 from tests.daemon.process import served, wait_for
 from tests.dicom.samples import dcmtk, save, water
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.rod_trials import IMAGING, PHANTOMS, new_reference, random_placement
 from benchmarks.rod_truth import rod_truth
 from benchmarks.table import print_table
-from qadaemon.analysis.reference import prepare_reference
+from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.session import scenes_of
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.rod_truth import rod_truth
-from qadaemon.analysis.observers import measure_observers
-from qadaemon.analysis.reference import prepare_reference
+from qadaemon.analysis.rods.observers import measure_observers
+from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.session import scenes_of
 from qadaemon.model.pose import Pose
 from qadaemon.model.reference import Reference

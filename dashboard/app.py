@@ -8,7 +8,7 @@ from qadaemon import __version__
 from qadaemon.errors import NotFoundError, QAError
 from qadaemon.reporting.blocks import Badge, Banner
 from qadaemon.reporting.fleet_report import health_banners
-from qadaemon.service.fleet import health
+from qadaemon.service.history.fleet import health
 from qadaemon.settings.files import bundled_root
 from qadaemon.ui import forms, markup, widgets
 from qadaemon.ui.context import current_site, current_user

@@ -8,9 +8,9 @@ from qadaemon.reporting.blocks import Heading, Text
 from qadaemon.reporting.records import file_stem
 from qadaemon.reporting.session_report import phantom_name
 from qadaemon.reporting.words import count, day, moment
-from qadaemon.service.acceptance import acceptance_pdf, plan_study
-from qadaemon.service.results import list_sessions
-from qadaemon.service.stored_acceptance import accept_upgrade, compare_stored, session_numbers
+from qadaemon.service.files.acceptance import acceptance_pdf, plan_study
+from qadaemon.service.history.acceptance import accept_upgrade, compare_stored, session_numbers
+from qadaemon.service.history.results import list_sessions
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose, choose_scanner
 from qadaemon.ui.context import current_site

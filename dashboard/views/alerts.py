@@ -12,9 +12,10 @@ from qadaemon.reporting.control_chart import control_chart
 from qadaemon.reporting.listings import alert_badge, alerts_table, link, notes_table
 from qadaemon.reporting.session_report import needs_attention
 from qadaemon.reporting.words import moment
-from qadaemon.service import alerting, fleet, results, review
-from qadaemon.service.events import list_events
-from qadaemon.service.trends import trends
+from qadaemon.service.history import fleet, results, review
+from qadaemon.service.history.events import list_events
+from qadaemon.service.history.trends import trends
+from qadaemon.service.judge import alerting
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import asked_id, choose
 from qadaemon.ui.context import current_site

@@ -4,8 +4,8 @@ import streamlit as st
 
 from qadaemon.reporting.blocks import Table
 from qadaemon.reporting.words import moment
-from qadaemon.service.fleet import scanners
-from qadaemon.service.review import audit_trail
+from qadaemon.service.history.fleet import scanners
+from qadaemon.service.history.review import audit_trail
 from qadaemon.ui import widgets
 from qadaemon.ui.choices import choose
 from qadaemon.ui.context import current_site

@@ -7,8 +7,8 @@ from qadaemon.model.history import Baseline, Setup
 from qadaemon.reporting import words
 from qadaemon.reporting.blocks import Heading, Text
 from qadaemon.reporting.listings import baselines_table, change_table
-from qadaemon.service import baselines
-from qadaemon.service.results import list_sessions
+from qadaemon.service.history import baselines
+from qadaemon.service.history.results import list_sessions
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose_scanner, choose_setup
 from qadaemon.ui.context import current_site

@@ -8,7 +8,7 @@ from qadaemon.monitoring.calendar import out_of_service
 from qadaemon.reporting.blocks import Banner, Heading
 from qadaemon.reporting.listings import events_table, link
 from qadaemon.reporting.words import EVENT_KINDS, moment
-from qadaemon.service import events
+from qadaemon.service.history import events
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose_scanner
 from qadaemon.ui.context import current_site

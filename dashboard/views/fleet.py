@@ -7,8 +7,8 @@ import streamlit as st
 from qadaemon.reporting.blocks import Banner
 from qadaemon.reporting.fleet_report import fleet_table, fleet_tiles
 from qadaemon.reporting.words import count
-from qadaemon.service.fleet import fleet
-from qadaemon.service.status import daemon_status
+from qadaemon.service.history.fleet import fleet
+from qadaemon.service.intake.status import daemon_status
 from qadaemon.ui import markup, widgets
 from qadaemon.ui.console import show_console_settings
 from qadaemon.ui.context import current_site

@@ -6,8 +6,8 @@ from qadaemon.errors import InputError, NotFoundError
 from qadaemon.reporting.blocks import Banner, Facts, Heading, Table, Text
 from qadaemon.reporting.listings import link
 from qadaemon.reporting.words import moment
-from qadaemon.service import inbox
-from qadaemon.service.inbox import InboxItem
+from qadaemon.service.intake import inbox
+from qadaemon.service.intake.inbox import InboxItem
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import asked_id
 from qadaemon.ui.context import current_site

@@ -7,8 +7,8 @@ import streamlit as st
 from qadaemon.reporting.blocks import Heading
 from qadaemon.reporting.listings import link
 from qadaemon.reporting.monthly_report import days_table, month_summary, record_blocks
-from qadaemon.service import review
-from qadaemon.service.trends import setups
+from qadaemon.service.history import review
+from qadaemon.service.history.trends import setups
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose, choose_scanner
 from qadaemon.ui.context import current_site

@@ -7,8 +7,8 @@ from qadaemon.reporting.blocks import Badge, Cell, Heading, Table, Text
 from qadaemon.reporting.listings import session_link
 from qadaemon.reporting.session_report import phantom_name
 from qadaemon.reporting.words import count, moment
-from qadaemon.service.references import list_references, make_reference, retire_reference
-from qadaemon.service.results import list_sessions
+from qadaemon.service.history.references import list_references, make_reference, retire_reference
+from qadaemon.service.history.results import list_sessions
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose_scanner
 from qadaemon.ui.context import current_site

@@ -9,9 +9,9 @@ from qadaemon.monitoring.wording import trend_name
 from qadaemon.reporting.blocks import Banner, Text
 from qadaemon.reporting.control_chart import control_chart, main_trends
 from qadaemon.reporting.listings import alert_badge, link
-from qadaemon.service.alerting import list_alerts
-from qadaemon.service.events import list_events
-from qadaemon.service.trends import trend_list, trends
+from qadaemon.service.history.events import list_events
+from qadaemon.service.history.trends import trend_list, trends
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.ui import widgets
 from qadaemon.ui.choices import choose, choose_scanner, choose_setup
 from qadaemon.ui.context import current_site

@@ -6,8 +6,8 @@ from qadaemon.model.history import SessionSummary
 from qadaemon.reporting import session_report, words
 from qadaemon.reporting.blocks import Facts, Heading, Table
 from qadaemon.reporting.listings import link, notes_table, sessions_table
-from qadaemon.service import baselines, results, review
-from qadaemon.service.trends import baseline_curves
+from qadaemon.service.history import baselines, results, review
+from qadaemon.service.history.trends import baseline_curves
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import asked_id, choose_scanner
 from qadaemon.ui.context import current_site

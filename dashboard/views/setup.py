@@ -4,9 +4,9 @@ import streamlit as st
 
 from qadaemon.reporting.blocks import Badge, Cell, Facts, Heading, Table
 from qadaemon.reporting.words import count, moment
-from qadaemon.service.fleet import fleet
-from qadaemon.service.inbox import list_skipped
-from qadaemon.service.status import daemon_status
+from qadaemon.service.history.fleet import fleet
+from qadaemon.service.intake.inbox import list_skipped
+from qadaemon.service.intake.status import daemon_status
 from qadaemon.ui import widgets
 from qadaemon.ui.console import show_console_settings
 from qadaemon.ui.context import current_site

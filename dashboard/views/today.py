@@ -6,7 +6,7 @@ from qadaemon.reporting.blocks import Banner, Facts
 from qadaemon.reporting.fleet_report import ANSWERS
 from qadaemon.reporting.listings import session_link
 from qadaemon.reporting.session_report import phantom_name
-from qadaemon.service.fleet import fleet
+from qadaemon.service.history.fleet import fleet
 from qadaemon.ui import markup, widgets
 from qadaemon.ui.choices import choose_scanner
 from qadaemon.ui.context import current_site

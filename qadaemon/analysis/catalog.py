@@ -9,12 +9,12 @@ from qadaemon.analysis import (
     detectability,
     dose,
     geometry,
-    observers,
     resolution,
     sharpness,
     texture,
     uniformity,
 )
+from qadaemon.analysis.rods import observers
 from qadaemon.model.results import Findings
 from qadaemon.model.scene import Scene
 

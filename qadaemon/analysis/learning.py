@@ -19,8 +19,8 @@ from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
 from qadaemon.registration.cylinder import commonest
-from qadaemon.registration.rod_discovery import find_blobs
-from qadaemon.registration.rod_maps import RodFilter
+from qadaemon.registration.rods.discovery import find_blobs
+from qadaemon.registration.rods.maps import RodFilter
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import WALL_MM, Survey, survey_scan
 from qadaemon.registration.template import compressed, landmarks

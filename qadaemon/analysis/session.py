@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from qadaemon.analysis.catalog import CATALOG
 from qadaemon.analysis.pictures import module_pictures
-from qadaemon.analysis.reference import prepare_reference
-from qadaemon.analysis.rod_survey import rod_section
+from qadaemon.analysis.rods.reference import prepare_reference
+from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference

@@ -36,7 +36,7 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty
 def analyze_now(site: "Site") -> None:
     """Analyse the sessions that a change has queued, so that it takes effect without a daemon too."""
     from qadaemon.cli.progress import progress_bars
-    from qadaemon.service.importing import analyze_queued
+    from qadaemon.service.intake.importing import analyze_queued
 
     with progress_bars() as progress:
         done = analyze_queued(site, progress=progress)

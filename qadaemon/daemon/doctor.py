@@ -11,13 +11,13 @@ from functools import partial
 from qadaemon.daemon.dashboard import free_port
 from qadaemon.daemon.listener import tls_context
 from qadaemon.errors import ConfigError, QAError, StorageError
-from qadaemon.service.fleet import health
-from qadaemon.service.notifications import unusable_routes
-from qadaemon.service.receiving import is_disk_low
+from qadaemon.service.history.fleet import health
+from qadaemon.service.intake.receiving import is_disk_low
+from qadaemon.service.intake.status import daemon_status
+from qadaemon.service.intake.watching import folder_problem
+from qadaemon.service.judge.notifications import unusable_routes
 from qadaemon.service.site import Site
-from qadaemon.service.status import daemon_status
 from qadaemon.service.upkeep import database_damage, latest_backup
-from qadaemon.service.watching import folder_problem
 
 _CLOCK_SLACK = timedelta(minutes=5)
 

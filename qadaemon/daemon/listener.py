@@ -22,7 +22,7 @@ from qadaemon.dicom.parse import NotForAnalysisError, UnusableImageError, parse_
 from qadaemon.dicom.stored import IMPLEMENTATION_UID
 from qadaemon.errors import ConfigError, InputError, StorageError
 from qadaemon.model.session import Role
-from qadaemon.service.receiving import Endpoint, Reception, RefusedCaller
+from qadaemon.service.intake.receiving import Endpoint, Reception, RefusedCaller
 from qadaemon.settings.intake import ListenerSettings
 
 log = logging.getLogger(__name__)

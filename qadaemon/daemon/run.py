@@ -17,14 +17,14 @@ from qadaemon.daemon.dashboard import Dashboard
 from qadaemon.daemon.listener import listening
 from qadaemon.daemon.workers import local_workers
 from qadaemon.errors import ConfigError, QAError
-from qadaemon.service.notifications import unusable_routes
-from qadaemon.service.pipeline import Pipeline, daemon_reception
-from qadaemon.service.receiving import Endpoint, Reception
-from qadaemon.service.scheduler import tick
+from qadaemon.service.intake.pipeline import Pipeline, daemon_reception
+from qadaemon.service.intake.receiving import Endpoint, Reception
+from qadaemon.service.intake.status import daemon_status
+from qadaemon.service.intake.watching import Watcher
+from qadaemon.service.judge.notifications import unusable_routes
+from qadaemon.service.judge.scheduler import tick
 from qadaemon.service.site import Site
-from qadaemon.service.status import daemon_status
 from qadaemon.service.upkeep import daily_upkeep
-from qadaemon.service.watching import Watcher
 
 log = logging.getLogger(__name__)
 

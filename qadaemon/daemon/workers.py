@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from threadpoolctl import threadpool_limits
 
 from qadaemon.errors import ConfigError, QAError
-from qadaemon.service.jobs import Job, Outcome, run_job
+from qadaemon.service.intake.jobs import Job, Outcome, run_job
 from qadaemon.settings.intake import WorkerSettings
 
 _BULK_NICENESS = 5

@@ -15,7 +15,7 @@ from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
 from qadaemon.registration.cylinder import check_water, cylinder_slices, plain_notes
 from qadaemon.registration.modules import identify_modules, is_modular
-from qadaemon.registration.rods import identify_rods
+from qadaemon.registration.rods.identify import identify_rods
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey, survey_scan
 from qadaemon.registration.template import landmarks

@@ -12,9 +12,9 @@ import numpy as np
 
 from qadaemon.dicom.send import send_images
 from qadaemon.dicom.write import datasets_of
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.receiving import Endpoint
 from qadaemon.service.progress import Progress, tracked
-from qadaemon.service.receiving import Endpoint
-from qadaemon.service.results import list_sessions
 from qadaemon.service.site import SIMULATED_NAME, Site, open_site
 from qadaemon.simulation import demo
 

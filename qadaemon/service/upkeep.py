@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from qadaemon.errors import StorageError
-from qadaemon.service.alerting import clear_system_alert, raise_system_alert
+from qadaemon.service.judge.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.site import Site
 from qadaemon.spool.files import Spool
 from qadaemon.store import audit, baselines, batches, copies, images

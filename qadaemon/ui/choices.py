@@ -7,7 +7,7 @@ import streamlit as st
 from qadaemon.errors import InputError, NotFoundError
 from qadaemon.model.history import Setup
 from qadaemon.reporting.session_report import phantom_name
-from qadaemon.service import fleet, trends
+from qadaemon.service.history import fleet, trends
 from qadaemon.ui.context import current_site
 
 

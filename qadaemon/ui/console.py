@@ -8,8 +8,8 @@ import streamlit as st
 
 from qadaemon.reporting.blocks import Heading, Table, Text
 from qadaemon.reporting.words import moment
+from qadaemon.service.intake.status import DaemonStatus
 from qadaemon.service.site import Site
-from qadaemon.service.status import DaemonStatus
 from qadaemon.settings.config import CONFIG_NAME
 from qadaemon.settings.dashboard import is_loopback
 from qadaemon.ui import widgets

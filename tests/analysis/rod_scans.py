@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from benchmarks.rod_trials import IMAGING, MITA, PHANTOMS
-from qadaemon.analysis.reference import prepare_reference
+from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.session import scenes_of
 from qadaemon.model.pose import Pose
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm

@@ -6,16 +6,16 @@ import pytest
 
 from benchmarks.rod_trials import MITA, PHANTOMS, RODS
 from benchmarks.rod_truth import rod_truth
-from qadaemon.analysis.observers import measure_observers
-from qadaemon.analysis.reference import prepare_reference
-from qadaemon.analysis.rod_observation import observe_rods
+from qadaemon.analysis.rods.observation import observe_rods
+from qadaemon.analysis.rods.observers import measure_observers
+from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.session import analyze_session, scenes_of
 from qadaemon.errors import InputError, NotMeasurableError
 from qadaemon.model.images import Images
 from qadaemon.model.pose import Pose
 from qadaemon.model.reference import PastGain
 from qadaemon.model.results import Findings
-from qadaemon.service.analyze import analyze
+from qadaemon.service.files.analyze import analyze
 from qadaemon.simulation.scan import noise_free, slice_positions_mm
 from qadaemon.simulation.setup import Placement
 from tests.analysis.rod_scans import ROUTINE, USUAL, altered, reference, scan

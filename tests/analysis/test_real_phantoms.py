@@ -8,7 +8,7 @@ import pytest
 
 from qadaemon.analysis.session import analyze_session
 from qadaemon.dicom.write import write_session
-from qadaemon.service.analyze import load_sessions
+from qadaemon.service.files.analyze import load_sessions
 from tests.daemon.ways import both_ways
 from tests.registration import scans
 from tests.registration.scans import ct_numbers, measured, reason

@@ -6,8 +6,8 @@ from msgspec import structs
 
 from benchmarks.rod_trials import MITA, PHANTOMS
 from benchmarks.rod_truth import rod_truth
-from qadaemon.analysis.reference import prepare_reference
-from qadaemon.analysis.rod_observation import observe_rods
+from qadaemon.analysis.rods.observation import observe_rods
+from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.session import scenes_of
 from qadaemon.model.pose import Pose
 from qadaemon.simulation.scan import slice_positions_mm

@@ -6,7 +6,9 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from qadaemon.service import accounts, alerting, review, scheduler
+from qadaemon.service import accounts
+from qadaemon.service.history import review
+from qadaemon.service.judge import alerting, scheduler
 from tests.ui.sites import DRIFTING, MARKUP, ODD, build_site, copy_site, serving
 
 PASSWORD = "correct horse battery"

@@ -4,7 +4,7 @@ import pytest
 
 from qadaemon.cli import main
 from qadaemon.service import accounts
-from qadaemon.service.review import audit_trail
+from qadaemon.service.history.review import audit_trail
 from qadaemon.service.site import open_site
 
 PASSWORD = "pässword of some length"

@@ -5,7 +5,7 @@ from qadaemon.cli import main
 from qadaemon.dicom.write import write_session
 from qadaemon.model.phantom import Block, Insert, Module, Phantom, Rod
 from qadaemon.model.pose import Pose
-from qadaemon.service.phantoms import learn_phantom
+from qadaemon.service.files.phantoms import learn_phantom
 from qadaemon.settings.phantoms import load_phantoms
 from tests.registration.scans import ct_numbers, measured, scan
 

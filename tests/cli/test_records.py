@@ -5,7 +5,7 @@ import json
 import pytest
 
 from qadaemon.cli import main
-from qadaemon.service import review
+from qadaemon.service.history import review
 from tests.monitoring.results import NAMED, Clinic, result
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from qadaemon.service.jobs import run_job
+from qadaemon.service.intake.jobs import run_job
 
 
 def run_or_fail(job):

@@ -10,12 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from filelock import FileLock, Timeout
 
-from qadaemon.service.alerting import list_alerts
-from qadaemon.service.fleet import health
-from qadaemon.service.inbox import list_inbox
-from qadaemon.service.results import list_sessions
+from qadaemon.service.history.fleet import health
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.inbox import list_inbox
+from qadaemon.service.intake.status import daemon_status
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.service.site import open_site
-from qadaemon.service.status import daemon_status
 from qadaemon.service.upkeep import database_damage
 from tests.daemon.process import served, wait_for
 from tests.daemon.ways import associate, send

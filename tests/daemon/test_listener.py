@@ -17,11 +17,11 @@ from qadaemon.daemon import wire
 from qadaemon.daemon.listener import SIEMENS_NON_IMAGE, listening
 from qadaemon.daemon.run import serve
 from qadaemon.errors import ConfigError
-from qadaemon.service.alerting import list_alerts
-from qadaemon.service.inbox import dismiss_skipped, list_skipped
-from qadaemon.service.pipeline import daemon_reception
-from qadaemon.service.results import list_sessions
-from qadaemon.service.status import daemon_status
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.inbox import dismiss_skipped, list_skipped
+from qadaemon.service.intake.pipeline import daemon_reception
+from qadaemon.service.intake.status import daemon_status
+from qadaemon.service.judge.alerting import list_alerts
 from tests.daemon.process import wait_for
 from tests.daemon.ways import associate, receiver, send
 from tests.dicom.samples import changed, other_object, save, water

@@ -19,21 +19,21 @@ from qadaemon.daemon import workers
 from qadaemon.dicom.sources import Sources
 from qadaemon.dicom.write import write_session
 from qadaemon.errors import StorageError
-from qadaemon.service import dispatch, watching
-from qadaemon.service.alerting import list_alerts
-from qadaemon.service.analyze import analyze
-from qadaemon.service.batching import form_batches
-from qadaemon.service.dispatch import Dispatcher
-from qadaemon.service.fleet import health
-from qadaemon.service.importing import ThisProcess, analyze_queued, import_paths
-from qadaemon.service.inbox import assign_phantom, list_inbox, list_skipped
-from qadaemon.service.jobs import run_job
-from qadaemon.service.pipeline import Pipeline, daemon_reception
-from qadaemon.service.receiving import Reception
-from qadaemon.service.results import list_sessions, revisions
+from qadaemon.service.files.analyze import analyze
+from qadaemon.service.history.fleet import health
+from qadaemon.service.history.results import list_sessions, revisions
+from qadaemon.service.intake import dispatch, watching
+from qadaemon.service.intake.batching import form_batches
+from qadaemon.service.intake.dispatch import Dispatcher
+from qadaemon.service.intake.importing import ThisProcess, analyze_queued, import_paths
+from qadaemon.service.intake.inbox import assign_phantom, list_inbox, list_skipped
+from qadaemon.service.intake.jobs import run_job
+from qadaemon.service.intake.pipeline import Pipeline, daemon_reception
+from qadaemon.service.intake.receiving import Reception
+from qadaemon.service.intake.status import daemon_status
+from qadaemon.service.intake.watching import Watcher
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.service.site import open_site
-from qadaemon.service.status import daemon_status
-from qadaemon.service.watching import Watcher
 from qadaemon.settings.intake import WatchedFolder
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Imaging

@@ -13,10 +13,10 @@ import pytest
 
 from qadaemon.cli import main
 from qadaemon.daemon.run import serve
-from qadaemon.service.analyze import analyze
-from qadaemon.service.importing import import_paths
-from qadaemon.service.results import list_sessions
-from qadaemon.service.status import daemon_status
+from qadaemon.service.files.analyze import analyze
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.importing import import_paths
+from qadaemon.service.intake.status import daemon_status
 from tests.daemon.kills import kill_repeatedly
 from tests.daemon.process import served, wait_for
 from tests.daemon.ways import assert_same, stored_results

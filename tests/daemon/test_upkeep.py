@@ -12,14 +12,14 @@ from qadaemon.cli import main
 from qadaemon.daemon.doctor import examine
 from qadaemon.daemon.workers import bulk_workers
 from qadaemon.errors import InputError, NotFoundError, StorageError
-from qadaemon.service.analyze import load_sessions
 from qadaemon.service.backup import backup, restore
-from qadaemon.service.importing import analyze_queued, import_paths
-from qadaemon.service.inbox import assign_phantom, delete_images, list_inbox, preview, stored_scans
-from qadaemon.service.pipeline import daemon_reception
-from qadaemon.service.reanalysis import queue_reanalysis
-from qadaemon.service.results import list_sessions, revisions
-from qadaemon.service.review import audit_trail
+from qadaemon.service.files.analyze import load_sessions
+from qadaemon.service.history.results import list_sessions, revisions
+from qadaemon.service.history.review import audit_trail
+from qadaemon.service.intake.importing import analyze_queued, import_paths
+from qadaemon.service.intake.inbox import assign_phantom, delete_images, list_inbox, preview, stored_scans
+from qadaemon.service.intake.pipeline import daemon_reception
+from qadaemon.service.intake.reanalysis import queue_reanalysis
 from qadaemon.service.upkeep import daily_upkeep, latest_backup
 from tests.daemon.ways import assert_same, stored_results
 from tests.dicom.samples import changed, patient, save, transcode, water

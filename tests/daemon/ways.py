@@ -12,12 +12,12 @@ from pydicom import uid
 from pynetdicom import AE, _config, evt
 
 from qadaemon.daemon.listener import listening
-from qadaemon.service.analyze import analyze
-from qadaemon.service.importing import ThisProcess
-from qadaemon.service.pipeline import Pipeline, daemon_reception
-from qadaemon.service.results import get_session, list_sessions
+from qadaemon.service.files.analyze import analyze
+from qadaemon.service.history.results import get_session, list_sessions
+from qadaemon.service.intake.importing import ThisProcess
+from qadaemon.service.intake.pipeline import Pipeline, daemon_reception
+from qadaemon.service.intake.status import daemon_status
 from qadaemon.service.site import open_site
-from qadaemon.service.status import daemon_status
 
 # Send each file's bytes as they are, damage and all.
 _config.STORE_SEND_CHUNKED_DATASET = True

@@ -8,8 +8,8 @@ import pytest
 
 from qadaemon.dicom.write import datasets_of
 from qadaemon.errors import InputError
-from qadaemon.service import analyze as service
-from qadaemon.service.analyze import analyze
+from qadaemon.service.files import analyze as service
+from qadaemon.service.files.analyze import analyze
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Console, Imaging
 from tests.dicom.samples import changed, save, water

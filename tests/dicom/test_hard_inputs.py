@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 from pydicom import Dataset, uid
 
-from qadaemon.service.alerting import list_alerts
-from qadaemon.service.analyze import analyze, load_sessions
-from qadaemon.service.importing import import_paths
-from qadaemon.service.inbox import list_skipped
-from qadaemon.service.results import list_sessions
+from qadaemon.service.files.analyze import analyze, load_sessions
+from qadaemon.service.history.results import list_sessions
+from qadaemon.service.intake.importing import import_paths
+from qadaemon.service.intake.inbox import list_skipped
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.service.site import open_site
 from tests.daemon.ways import assert_same, both_ways, receiver, send, stored_results
 from tests.dicom.samples import changed, other_object, save, transcode, water

@@ -17,13 +17,13 @@ from pydicom.encaps import encapsulate, get_frame
 from pydicom.tag import Tag
 
 from qadaemon.dicom.tags import KEPT, PRIVATE
-from qadaemon.service.analyze import analyze, load_sessions
-from qadaemon.service.importing import import_paths
-from qadaemon.service.inbox import list_inbox, list_skipped
-from qadaemon.service.receiving import Reception
+from qadaemon.service.files.analyze import analyze, load_sessions
+from qadaemon.service.intake.importing import import_paths
+from qadaemon.service.intake.inbox import list_inbox, list_skipped
+from qadaemon.service.intake.receiving import Reception
+from qadaemon.service.intake.watching import Watcher
 from qadaemon.service.site import open_site
 from qadaemon.service.upkeep import daily_upkeep
-from qadaemon.service.watching import Watcher
 from qadaemon.settings.intake import WatchedFolder
 from tests.daemon.ways import receiver, send
 from tests.dicom.samples import changed, other_object, patient, save, transcode, water

@@ -17,8 +17,8 @@ from qadaemon.dicom.header import header_of, slice_of
 from qadaemon.dicom.parse import parse_dataset, parse_file
 from qadaemon.dicom.stored import decode_stored, encode_header, encode_pixels
 from qadaemon.errors import InputError
-from qadaemon.service.analyze import analyze, load_sessions
-from qadaemon.service.loading import SessionReader
+from qadaemon.service.files.analyze import analyze, load_sessions
+from qadaemon.service.files.loading import SessionReader
 from qadaemon.settings.config import Config
 from tests.dicom.samples import START, changed, save, transcode, water
 

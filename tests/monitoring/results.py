@@ -7,8 +7,9 @@ import numpy as np
 
 from qadaemon.model.acquisition import Protocol, Scanner
 from qadaemon.model.results import Measurement, SessionResult
-from qadaemon.service import alerting, results
-from qadaemon.service.recording import record_results
+from qadaemon.service.history import results
+from qadaemon.service.judge import alerting
+from qadaemon.service.judge.recording import record_results
 from qadaemon.service.site import open_site
 
 SCANNER = Scanner(maker="Acme", model="One", serial="7")

@@ -14,7 +14,7 @@ from qadaemon.analysis.acceptance.study import compare_sides, plan_study
 from qadaemon.cli import main
 from qadaemon.dicom.write import write_session
 from qadaemon.errors import InputError
-from qadaemon.service.acceptance import acceptance_pdf
+from qadaemon.service.files.acceptance import acceptance_pdf
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.noise import simulate_noise
 from qadaemon.simulation.reconstruct import smoothed

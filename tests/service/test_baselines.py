@@ -6,7 +6,7 @@ import pytest
 
 from qadaemon.errors import InputError, NotFoundError
 from qadaemon.model.results import Curve
-from qadaemon.service import baselines, events, review, trends
+from qadaemon.service.history import baselines, events, review, trends
 from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, Clinic, on, result
 
 

@@ -12,8 +12,8 @@ from aiosmtpd.controller import Controller
 
 from qadaemon.cli import main
 from qadaemon.model.acquisition import Scanner
-from qadaemon.service import fleet
-from qadaemon.service.notifications import deliver, unusable_routes
+from qadaemon.service.history import fleet
+from qadaemon.service.judge.notifications import deliver, unusable_routes
 from qadaemon.service.site import open_site
 from tests.monitoring.results import NAMED, PROTOCOL, Clinic, measured, on, result
 

@@ -5,8 +5,8 @@ import pytest
 from benchmarks.rod_trials import PHANTOMS
 from qadaemon.dicom.write import write_session
 from qadaemon.errors import InputError
-from qadaemon.service.analyze import analyze
-from qadaemon.service.observe import observe
+from qadaemon.service.files.analyze import analyze
+from qadaemon.service.files.observe import observe
 from tests.analysis.rod_scans import ROUTINE, scan
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from qadaemon.model.judgement import TrendKey
-from qadaemon.service import alerting, baselines, events, fleet, results, review, trends
-from qadaemon.service.recording import record_results
+from qadaemon.service.history import baselines, events, fleet, results, review, trends
+from qadaemon.service.judge import alerting
+from qadaemon.service.judge.recording import record_results
 from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, Clinic, measured, on, result, scattered
 
 NOISE = TrendKey("noise_sd", "background", "roi", 1)

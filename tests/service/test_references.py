@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from qadaemon.model.reference import Reference, RodSignal
-from qadaemon.service import events, references, scheduler
-from qadaemon.service.references import references_for
+from qadaemon.service.history import events, references
+from qadaemon.service.history.references import references_for
+from qadaemon.service.judge import scheduler
 from tests.monitoring.results import ACTOR, PROTOCOL, SCANNER, Clinic, measured, on, result
 
 MITA = "mita-cct189"

@@ -3,10 +3,11 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from qadaemon.model.acquisition import Scanner
-from qadaemon.service import alerting, baselines, events, fleet, review
-from qadaemon.service.alerting import Desk
-from qadaemon.service.missed import check_missed
-from qadaemon.service.scheduler import tick
+from qadaemon.service.history import baselines, events, fleet, review
+from qadaemon.service.judge import alerting
+from qadaemon.service.judge.alerting import Desk
+from qadaemon.service.judge.missed import check_missed
+from qadaemon.service.judge.scheduler import tick
 from tests.monitoring.results import ACTOR, NAMED, ROUTE, SCANNER, Clinic, on, result
 
 WEEKDAYS = '[calendar]\ndays = ["mon", "tue", "wed", "thu", "fri"]\ndue = "9:00"\n'

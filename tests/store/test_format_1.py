@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from qadaemon.model.reference import REFERENCE_VERSION
-from qadaemon.service import accounts, baselines, fleet, inbox, results, review, trends
-from qadaemon.service.references import references_for
+from qadaemon.service import accounts
+from qadaemon.service.history import baselines, fleet, results, review, trends
+from qadaemon.service.history.references import references_for
+from qadaemon.service.intake import inbox
 from qadaemon.service.site import open_site
 from tests.monitoring.results import ACTOR, SCANNER, Clinic, on, result
 from tests.store.test_sessions import complete

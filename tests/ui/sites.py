@@ -14,8 +14,8 @@ import numpy as np
 
 from qadaemon.analysis.session import analyze_session
 from qadaemon.model.acquisition import Scanner
-from qadaemon.service.recording import record_results
-from qadaemon.service.scheduler import tick
+from qadaemon.service.judge.recording import record_results
+from qadaemon.service.judge.scheduler import tick
 from qadaemon.service.site import open_site
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import pytest
 from pypdf import PdfReader
 
-from qadaemon.service.alerting import clear_system_alert, raise_system_alert
-from qadaemon.service.scheduler import tick
+from qadaemon.service.judge.alerting import clear_system_alert, raise_system_alert
+from qadaemon.service.judge.scheduler import tick
 from tests.ui.clients import Client
 from tests.ui.sites import DAYS, DRIFTING, ODD, STEADY, copy_site, serving
 

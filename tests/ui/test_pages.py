@@ -9,8 +9,10 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from qadaemon.dicom.write import write_session
-from qadaemon.service import alerting, baselines, events, inbox, references, results, review, trends
-from qadaemon.service.importing import analyze_queued, import_paths
+from qadaemon.service.history import baselines, events, references, results, review, trends
+from qadaemon.service.intake import inbox
+from qadaemon.service.intake.importing import analyze_queued, import_paths
+from qadaemon.service.judge import alerting
 from qadaemon.service.site import open_site
 from qadaemon.settings.files import bundled_root
 from qadaemon.simulation.scan import session_of, simulate_session, slice_positions_mm

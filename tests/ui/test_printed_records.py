@@ -6,8 +6,8 @@ from pypdf import PdfReader
 
 from qadaemon import __version__
 from qadaemon.cli import main
-from qadaemon.service import results, review
-from qadaemon.service.recording import record_results
+from qadaemon.service.history import results, review
+from qadaemon.service.judge.recording import record_results
 from tests.ui.sites import DRIFTING, MARKUP, copy_site
 
 

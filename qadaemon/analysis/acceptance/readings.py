@@ -6,10 +6,10 @@ from statistics import fmean
 import numpy as np
 
 from qadaemon.analysis.background import noise_section
-from qadaemon.analysis.observer_rows import detection_rows, row
-from qadaemon.analysis.observers import measure_observers
-from qadaemon.analysis.rod_observation import RodObservation, observe_rods
-from qadaemon.analysis.rod_survey import rod_section
+from qadaemon.analysis.rods.observation import RodObservation, observe_rods
+from qadaemon.analysis.rods.observers import measure_observers
+from qadaemon.analysis.rods.rows import detection_rows, row
+from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.analysis.session import measure_scene
 from qadaemon.analysis.sharpness import OUTLINE
 from qadaemon.model.arrays import Floats, Ints

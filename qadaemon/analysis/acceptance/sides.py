@@ -7,7 +7,7 @@ import numpy as np
 
 from qadaemon.analysis.acceptance.pairing import paired_images
 from qadaemon.analysis.acceptance.readings import Reading, coarse_noise, read_scene, z_keys
-from qadaemon.analysis.rod_survey import rod_section
+from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.analysis.session import scenes_of
 from qadaemon.errors import InputError, NotMeasurableError
 from qadaemon.model.images import Images

@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from qadaemon.service import alerting
+    from qadaemon.service.judge import alerting
 
     site = site_from(args, create=args.test)
     if args.test:
@@ -41,7 +41,7 @@ def _run(args: argparse.Namespace) -> None:
 def _list(site: "Site", args: argparse.Namespace) -> None:
     from qadaemon.reporting.records import alert_record
     from qadaemon.reporting.words import moment
-    from qadaemon.service.alerting import list_alerts
+    from qadaemon.service.judge.alerting import list_alerts
 
     alerts = [(alert, site.config.zone(alert.scanner or "")) for alert in list_alerts(site, scanner=args.scanner)]
     if args.json:
@@ -55,7 +55,7 @@ def _list(site: "Site", args: argparse.Namespace) -> None:
 
 
 def _test(site: "Site") -> None:
-    from qadaemon.service.notifications import try_routes
+    from qadaemon.service.judge.notifications import try_routes
 
     problems = try_routes(site)
     for name, problem in problems.items():

@@ -28,8 +28,8 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.reporting import analysis_report, records
-    from qadaemon.service.analyze import analyze
-    from qadaemon.service.verdicts import judged_sessions, save_report
+    from qadaemon.service.files.analyze import analyze
+    from qadaemon.service.files.verdicts import judged_sessions, save_report
 
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it

@@ -27,9 +27,9 @@ def register(commands: Commands) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.baselines import baselines
-    from qadaemon.service.fleet import scanners
-    from qadaemon.service.trends import setups
+    from qadaemon.service.history.baselines import baselines
+    from qadaemon.service.history.fleet import scanners
+    from qadaemon.service.history.trends import setups
 
     site, rows = site_from(args), []
     for setup in (each for name in ([args.scanner] if args.scanner else scanners(site)) for each in setups(site, name)):
@@ -50,7 +50,7 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _start(args: argparse.Namespace) -> None:
-    from qadaemon.service.baselines import start_baseline
+    from qadaemon.service.history.baselines import start_baseline
 
     site, actor = site_from(args), actor_of(args)
     started = start_baseline(site, args.scanner, actor=actor, reason=args.reason, at=args.at, setup_id=args.setup)
@@ -58,7 +58,7 @@ def _start(args: argparse.Namespace) -> None:
 
 
 def _approve(args: argparse.Namespace) -> None:
-    from qadaemon.service.baselines import approve_baseline
+    from qadaemon.service.history.baselines import approve_baseline
 
     approve_baseline(
         site_from(args), args.baseline, actor=actor_of(args), reason=args.reason, session_ids=args.sessions
@@ -67,21 +67,21 @@ def _approve(args: argparse.Namespace) -> None:
 
 
 def _exclude(args: argparse.Namespace) -> None:
-    from qadaemon.service.baselines import exclude_session
+    from qadaemon.service.history.baselines import exclude_session
 
     exclude_session(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
     print(f"Session {args.session} is excluded.")
 
 
 def _include(args: argparse.Namespace) -> None:
-    from qadaemon.service.baselines import include_session
+    from qadaemon.service.history.baselines import include_session
 
     include_session(site_from(args), args.session, actor=actor_of(args), reason=args.reason)
     print(f"Session {args.session} is included.")
 
 
 def _accept(args: argparse.Namespace) -> None:
-    from qadaemon.service.baselines import accept_protocol
+    from qadaemon.service.history.baselines import accept_protocol
 
     accept_protocol(site_from(args), args.setup, actor=actor_of(args), reason=args.reason)
     print(f"The protocol of setup {args.setup} is accepted.")

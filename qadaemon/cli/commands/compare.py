@@ -49,7 +49,7 @@ def _add_margin(parser: argparse.ArgumentParser) -> None:
 def _compare(args: argparse.Namespace) -> None:
     from qadaemon.cli.terminal import print_blocks
     from qadaemon.reporting.acceptance_report import comparison_record, summary_blocks
-    from qadaemon.service.acceptance import acceptance_pdf
+    from qadaemon.service.files.acceptance import acceptance_pdf
     from qadaemon.settings.config import load_config
 
     site = site_from(args) if args.data else None
@@ -66,7 +66,7 @@ def _compare(args: argparse.Namespace) -> None:
 
 def _files(args: argparse.Namespace) -> "Comparison":
     from qadaemon.cli.progress import progress_bars
-    from qadaemon.service.acceptance import compare
+    from qadaemon.service.files.acceptance import compare
 
     with progress_bars() as progress:
         return compare(
@@ -82,7 +82,7 @@ def _files(args: argparse.Namespace) -> "Comparison":
 
 
 def _stored(site: "Site", args: argparse.Namespace) -> "Comparison":
-    from qadaemon.service.stored_acceptance import compare_stored, session_numbers
+    from qadaemon.service.history.acceptance import compare_stored, session_numbers
 
     if args.reference_before or args.reference_after or args.phantom:
         raise InputError("With --data, the references and the phantom are the stored ones; leave those options out.")
@@ -90,7 +90,7 @@ def _stored(site: "Site", args: argparse.Namespace) -> "Comparison":
 
 
 def _plan(args: argparse.Namespace) -> None:
-    from qadaemon.service.acceptance import plan_study
+    from qadaemon.service.files.acceptance import plan_study
 
     plan = plan_study(margin_percent=args.margin, auc=args.auc, rods=args.rods, slices=args.slices)
     print(f"For an unchanged reconstruction to pass a {args.margin:g}% margin nine times in ten, at each dose:")

@@ -17,8 +17,8 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.run import serve, stop_signals
-    from qadaemon.service.alerting import list_alerts
     from qadaemon.service.demo import demo_site, push_demo, study_path
+    from qadaemon.service.judge.alerting import list_alerts
 
     # On a port of its own, so that no real console can reach it.
     with (

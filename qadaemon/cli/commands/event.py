@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.events import list_events
+    from qadaemon.service.history.events import list_events
 
     site = site_from(args)
     zone = site.config.zone(args.scanner)
@@ -38,7 +38,7 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _add(args: argparse.Namespace) -> None:
-    from qadaemon.service.events import record_event
+    from qadaemon.service.history.events import record_event
 
     site = site_from(args)
     details = {"at": args.at, "until": args.until, "new_baselines": args.new_baselines}
@@ -48,14 +48,14 @@ def _add(args: argparse.Namespace) -> None:
 
 
 def _end(args: argparse.Namespace) -> None:
-    from qadaemon.service.events import return_to_service
+    from qadaemon.service.history.events import return_to_service
 
     return_to_service(site_from(args), args.scanner, actor=actor_of(args), reason=args.reason, at=args.at)
     print(f"{args.scanner} is back in service.")
 
 
 def _withdraw(args: argparse.Namespace) -> None:
-    from qadaemon.service.events import withdraw_event
+    from qadaemon.service.history.events import withdraw_event
 
     site = site_from(args)
     withdraw_event(site, args.event, actor=actor_of(args), reason=args.reason)

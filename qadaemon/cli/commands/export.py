@@ -21,8 +21,8 @@ def register(commands: Commands) -> None:
 def _run(args: argparse.Namespace) -> None:
     from qadaemon.model.results import Skipped
     from qadaemon.reporting.records import stored_record, write_csv, write_json
-    from qadaemon.service.inbox import list_skipped
-    from qadaemon.service.results import iter_sessions
+    from qadaemon.service.history.results import iter_sessions
+    from qadaemon.service.intake.inbox import list_skipped
 
     site = site_from(args)
     found = iter_sessions(site, scanner=args.scanner, since=args.since, until=args.until)

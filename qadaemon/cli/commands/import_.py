@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.workers import bulk_workers
-    from qadaemon.service.importing import import_paths
+    from qadaemon.service.intake.importing import import_paths
 
     site = site_from(args, create=True)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:

@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.inbox import list_inbox, list_skipped
+    from qadaemon.service.intake.inbox import list_inbox, list_skipped
 
     site = site_from(args)
     config = site.config
@@ -34,8 +34,8 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _assign(args: argparse.Namespace) -> None:
-    from qadaemon.service.importing import analyze_queued
-    from qadaemon.service.inbox import assign_phantom, list_inbox
+    from qadaemon.service.intake.importing import analyze_queued
+    from qadaemon.service.intake.inbox import assign_phantom, list_inbox
 
     site = site_from(args)
     assign_phantom(site, args.batch, args.phantom, actor=actor_of(args), reason=args.reason)
@@ -45,7 +45,7 @@ def _assign(args: argparse.Namespace) -> None:
 
 
 def _delete(args: argparse.Namespace) -> None:
-    from qadaemon.service.inbox import delete_images
+    from qadaemon.service.intake.inbox import delete_images
 
     delete_images(site_from(args), args.batch, actor=actor_of(args), reason=args.reason)
     print(f"The unrecognised images of batch {args.batch} are deleted.")

@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
 def run_list(args: argparse.Namespace) -> None:
     from qadaemon.cli.terminal import print_blocks
     from qadaemon.reporting.blocks import Table
-    from qadaemon.service.phantoms import list_phantoms
+    from qadaemon.service.files.phantoms import list_phantoms
 
     rows = [
         (phantom.id, phantom.name, phantom.family or "", ", ".join(module.name for module in phantom.modules))
@@ -36,7 +36,7 @@ def run_list(args: argparse.Namespace) -> None:
 
 
 def run_learn(args: argparse.Namespace) -> None:
-    from qadaemon.service.phantoms import learn_phantom
+    from qadaemon.service.files.phantoms import learn_phantom
 
     learned = learn_phantom(args.path, args.id, args.output)
     print(f"Wrote {learned.file}")

@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
 
 def _list(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.references import list_references
+    from qadaemon.service.history.references import list_references
 
     site, rows = site_from(args), []
     for reference in list_references(site, args.scanner):
@@ -33,8 +33,8 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _make(args: argparse.Namespace) -> None:
-    from qadaemon.service.references import list_references, make_reference
-    from qadaemon.service.results import revisions
+    from qadaemon.service.history.references import list_references, make_reference
+    from qadaemon.service.history.results import revisions
 
     site = site_from(args)
     make_reference(site, args.session, actor=actor_of(args), reason=args.reason)
@@ -46,7 +46,7 @@ def _make(args: argparse.Namespace) -> None:
 
 
 def _retire(args: argparse.Namespace) -> None:
-    from qadaemon.service.references import retire_reference
+    from qadaemon.service.history.references import retire_reference
 
     site = site_from(args)
     retire_reference(site, args.session, actor=actor_of(args), reason=args.reason)

@@ -19,14 +19,14 @@ def register(commands: Commands) -> None:
 
 
 def _session(args: argparse.Namespace) -> None:
-    from qadaemon.service.reports import session_pdf
+    from qadaemon.service.history.reports import session_pdf
 
     _write(args.out, f"session-{args.session}", session_pdf(site_from(args), args.session))
 
 
 def _month(args: argparse.Namespace) -> None:
     from qadaemon.reporting.records import file_stem
-    from qadaemon.service import fleet, reports
+    from qadaemon.service.history import fleet, reports
 
     site, (year, month) = site_from(args), reports.parse_month(args.month)
     for scanner in args.scanner or fleet.scanners(site):

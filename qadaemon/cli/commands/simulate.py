@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from qadaemon.service.simulate import simulate
+    from qadaemon.service.files.simulate import simulate
 
     paths = simulate(args.phantom, args.folder, scans=args.scans, dose=args.dose, like=args.like, seed=args.seed)
     print(f"Wrote {len(paths)} simulated images to {args.folder}")

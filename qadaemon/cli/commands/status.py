@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
 
 def _status(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.fleet import fleet
+    from qadaemon.service.history.fleet import fleet
 
     site = site_from(args)
     found = fleet(site)
@@ -34,7 +34,7 @@ def _status(args: argparse.Namespace) -> None:
 
 def _sessions(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.results import list_sessions
+    from qadaemon.service.history.results import list_sessions
 
     site = site_from(args)
     rows = (
@@ -53,7 +53,7 @@ def _sessions(args: argparse.Namespace) -> None:
 
 def _audit(args: argparse.Namespace) -> None:
     from qadaemon.reporting.words import moment
-    from qadaemon.service.review import audit_trail
+    from qadaemon.service.history.review import audit_trail
 
     site = site_from(args)
     rows = (

@@ -24,8 +24,8 @@ def register(commands: Commands) -> None:
 def _reanalyze(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.workers import bulk_workers
-    from qadaemon.service.importing import analyze_queued
-    from qadaemon.service.reanalysis import queue_reanalysis
+    from qadaemon.service.intake.importing import analyze_queued
+    from qadaemon.service.intake.reanalysis import queue_reanalysis
 
     site = site_from(args)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:

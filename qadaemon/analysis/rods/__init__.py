@@ -1,0 +1,1 @@
+"""The model observers on low-contrast rods."""

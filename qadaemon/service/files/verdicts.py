@@ -1,0 +1,35 @@
+"""Verdicts and files for what `analyze` found. Nothing is stored in a data folder."""
+
+from pathlib import Path
+
+from qadaemon.model.results import Picture
+from qadaemon.monitoring.judging import judge
+from qadaemon.reporting.analysis_report import Judged, analysis_report
+from qadaemon.reporting.plot import Plot
+from qadaemon.reporting.records import file_stem
+from qadaemon.reporting.session_report import curve_plots
+from qadaemon.service.files.analyze import Analysis
+from qadaemon.settings.config import load_rules
+
+
+def judged_sessions(analysis: Analysis) -> list[Judged]:
+    """Each result with its verdict by the fixed limits. There is no baseline to drift from."""
+    config, rules = analysis.config, load_rules(analysis.config)
+    sessions = []
+    for result in analysis.results:
+        name, zone = config.scanner_name(result.scanner.key), config.zone(result.scanner.key)
+        judgement = judge(result, rules, scanner_name=name)
+        sessions.append(Judged(result=result, judgement=judgement, scanner=name, zone=zone, phantoms=analysis.phantoms))
+    return sessions
+
+
+def save_report(session: Judged, folder: Path | str) -> None:
+    """Write ``report.pdf``, and each annotated image and plot as a PNG, into a folder."""
+    from qadaemon.reporting.pdf import render_pdf, render_png  # matplotlib takes longer to load than an analysis
+
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.pdf").write_bytes(render_pdf(analysis_report(session)))
+    figures: list[Picture | Plot] = [*session.result.pictures, *curve_plots(session.result.curves)]
+    for number, figure in enumerate(figures, start=1):
+        (folder / f"{number:02}-{file_stem(figure.title).lower()}.png").write_bytes(render_png(figure))

@@ -1,0 +1,1 @@
+"""What a physicist reads of stored sessions, and decides about them."""

@@ -1,0 +1,1 @@
+"""From a received image to its analysis."""
