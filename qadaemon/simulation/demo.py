@@ -33,7 +33,7 @@ def daily_sessions(phantoms: Mapping[str, Phantom], now: datetime, rng: np.rando
                 z_mm=slice_positions_mm(4, 5),
                 rng=rng,
                 placement=Placement(pose=_set_down(rng), wall_mm=6),
-                console=Console(scanner=scanner, acquired_at=now - timedelta(days=days_ago, minutes=5)),
+                console=Console(scanner=scanner, acquired_at=now - timedelta(days=days_ago)),
             )
 
 
@@ -56,7 +56,7 @@ def rod_sessions(phantoms: Mapping[str, Phantom], now: datetime, rng: np.random.
         before = scanned(ago, dose, 6)
         yield before
         yield _denoised(before)
-    yield scanned(timedelta(minutes=5), 1, 10)
+    yield scanned(timedelta(seconds=100), 1, 10)
 
 
 def _denoised(session: Session) -> Session:

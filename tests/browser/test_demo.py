@@ -8,6 +8,8 @@ from pathlib import Path
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+from qadaemon import list_sessions, open_site
+
 
 def test_the_demo_shows_a_drift_flag_and_an_acceptance_study_and_leaves_nothing_behind(page, tmp_path):
     command = [sys.executable, "-m", "qadaemon", "demo"]
@@ -22,6 +24,9 @@ def test_the_demo_shows_a_drift_flag_and_an_acceptance_study_and_leaves_nothing_
             expect(rows.filter(has_text="Simulated CT 1").first).to_contain_text("Pass")
             expect(page.locator(".qa-simulated")).to_contain_text("Simulated data")
             assert "tube output" in said
+            # Though it came with its history, today's scan was judged after it.
+            newest = list_sessions(open_site(data), scanner="Simulated CT 2", limit=1)
+            assert [session.verdict for session in newest] == ["drift"]
 
             page.goto(study)
             expect(page.get_by_text("paired reconstructions of the same raw scans")).to_be_visible()

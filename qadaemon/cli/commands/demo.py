@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
             push_demo(site, daemon.endpoint, progress)
         daemon.wait_until_idle()
         daemon.dashboard.wait_until_ready()
-        for alert in list_alerts(site):
+        for alert in list_alerts(site, live=True):
             print(f"Alert for {alert.scanner}: {alert.message}")
         print(f"Acceptance study: {address}/{study_path(site)}\nPress Ctrl-C to stop.", flush=True)
         while True:

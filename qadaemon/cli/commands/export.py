@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+from datetime import datetime, time
 
 from qadaemon.cli.listing import add_action, date_argument
 from qadaemon.cli.options import Commands, site_from
@@ -15,7 +16,11 @@ def register(commands: Commands) -> None:
     form.add_argument("--csv", action="store_true", help="one row a measurement")
     parser.add_argument("--scanner", metavar="NAME", help="only this scanner's sessions")
     parser.add_argument("--since", type=date_argument, metavar="DATE", help="acquired from this time")
-    parser.add_argument("--until", type=date_argument, metavar="DATE", help="acquired before this time")
+    parser.add_argument("--until", type=_end_of_day, metavar="DATE", help="acquired up to the end of this day")
+
+
+def _end_of_day(text: str) -> datetime:
+    return datetime.combine(date_argument(text), time.max)
 
 
 def _run(args: argparse.Namespace) -> None:

@@ -84,7 +84,12 @@ class Dispatcher:
         with self._site.read() as db:
             today = batches.waiting(db, live=True, limit=_LOOK_AHEAD, since=datetime.now(UTC) - _RECENT) if live else []
             older = batches.waiting(db, live=True, limit=_LOOK_AHEAD) if live else []
-            return [*today, *older, *(batches.waiting(db, live=False, limit=_LOOK_AHEAD) if quiet else [])]
+            bulk = batches.waiting(db, live=False, limit=_LOOK_AHEAD) if quiet else []
+        # Today's QC goes first. But its verdict builds on the days before, so a few seconds' worth of those go with it.
+        due = {batch.stream for batch in today}
+        backlogs = (alike for alike in grouped(older, lambda batch: batch.stream) if alike[0].stream in due)
+        short = [batch for alike in backlogs if sum(each.pixels for each in alike) <= SMALL_PIXELS for batch in alike]
+        return [*short, *today, *older, *bulk]
 
     def _next_for(self, worker: Worker, queue: Sequence[Batch]) -> Batch | None:
         running = [task.batch for task in self._tasks.values()]
