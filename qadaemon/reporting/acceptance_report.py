@@ -101,8 +101,8 @@ def acceptance_report(comparison: Comparison, scanner: str, zone: tzinfo, *, sim
 
 def _saving(comparison: Comparison) -> Iterator[str]:
     if reduction := comparison.dose_reduction:
-        percent = reduction.percent
-        yield f"Dose reduction at equal detectability: {_percent(percent)}. {_BASIS[reduction.method]}"
+        start = f", from {reduction.from_dose:.3g} {comparison.dose_unit}" if comparison.dose_unit else ""
+        yield f"Dose reduction at equal detectability{start}: {_percent(reduction.percent)}. {_BASIS[reduction.method]}"
 
 
 def _percent(percent: Bounded) -> str:

@@ -32,14 +32,19 @@ def summary_blocks(sessions: Sequence[Judged], skipped: Sequence[Skipped], *, ev
     """Each session's verdict and headline figures, or all of its figures; then the files passed over."""
     for session in sessions:
         yield from _session_blocks(session, everything)
+    if skipped:
+        yield Heading("Skipped")
+    yield from map(Text, skipped_lines(skipped, everything=everything))
+
+
+def skipped_lines(skipped: Sequence[Skipped], *, everything: bool = False) -> Iterator[str]:
+    """One line for each reason, or for each file."""
     sources = defaultdict(list)
     for entry in skipped:
         sources[entry.reason].append(entry.source)
-    if sources:
-        yield Heading("Skipped")
     for reason, names in sources.items():
         shown = names if everything or len(names) == 1 else [f"{names[0]} and {len(names) - 1} more"]
-        yield from (Text(f"{name}: {reason}") for name in shown)
+        yield from (f"{name}: {reason}" for name in shown)
 
 
 def analysis_report(session: Judged) -> Report:

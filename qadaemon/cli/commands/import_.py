@@ -1,7 +1,6 @@
 """``qadaemon import``."""
 
 import argparse
-from collections import Counter
 from pathlib import Path
 
 from qadaemon.cli.options import Commands, add_site_options, site_from
@@ -19,14 +18,14 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.workers import bulk_workers
+    from qadaemon.reporting.analysis_report import skipped_lines
     from qadaemon.service.intake.importing import import_paths
 
     site = site_from(args, create=True)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:
         done = import_paths(site, args.paths, as_reference=args.as_reference, workers=workers, progress=progress)
-    examples = {each.reason: each.source for each in reversed(done.skipped)}
-    for reason, count in Counter(each.reason for each in done.skipped).items():
-        print(f"Skipped {examples[reason]}{f' and {count - 1} more' * (count > 1)}: {reason}")
+    for line in skipped_lines(done.skipped):
+        print(f"Skipped {line}")
     for failure in done.failures:
         print(failure)
     if not done.images:
