@@ -67,7 +67,7 @@ def task_ttf(scene: Scene, found: Findings) -> Curve:
     """
     curves = {curve.target: curve for curve in found.curves if curve.kind == "ttf"}
     contrasts_hu = {
-        insert.material: abs(insert.hu - section.module.surround_hu(insert.xy_mm))
+        insert.material: abs(section.module.contrast_hu(insert))
         for section in scene.sections
         for insert in section.module.inserts
     }

@@ -63,7 +63,7 @@ def _discs(scene: Scene) -> list[_Disc]:
         # An optional insert is a vial, whose wall spoils the edge.
         inserts = [insert for insert in module.inserts if not insert.optional and insert.radius_mm]
         shapes = [(OUTLINE, (0.0, 0.0), section.diameter_mm, 1000.0)]
-        shapes += [(i.material, i.xy_mm, i.diameter_mm, i.hu - module.surround_hu(i.xy_mm)) for i in inserts]
+        shapes += [(i.material, i.xy_mm, i.diameter_mm, module.contrast_hu(i)) for i in inserts]
         shapes += [(rod.name, rod.xy_mm, rod.diameter_mm, rod.contrast_hu) for rod in module.rods if rod.xy_mm]
         for name, xy_mm, diameter_mm, contrast_hu in shapes:
             target = target_in(scene, section, name)

@@ -185,6 +185,10 @@ class Module(Definition, frozen=True, kw_only=True):
                 return block.hu
         return self.background_hu
 
+    def contrast_hu(self, insert: Insert) -> float:
+        """An insert's nominal contrast against the material in which it lies."""
+        return insert.hu - self.surround_hu(insert.xy_mm)
+
 
 class Phantom(Definition, frozen=True, kw_only=True):
     """One model of phantom."""

@@ -140,6 +140,6 @@ def _doses(session: Session) -> dict[str, float]:
 def _contrasts_hu(scene: Scene) -> dict[str, float]:
     contrasts_hu = {OUTLINE: 1000.0}
     for module in (section.module for section in scene.sections):
-        contrasts_hu |= {insert.material: insert.hu - module.surround_hu(insert.xy_mm) for insert in module.inserts}
+        contrasts_hu |= {insert.material: module.contrast_hu(insert) for insert in module.inserts}
         contrasts_hu |= {rod.name: rod.contrast_hu for rod in module.rods}
     return contrasts_hu
