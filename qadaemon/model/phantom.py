@@ -185,9 +185,9 @@ class Module(Definition, frozen=True, kw_only=True):
                 return block.hu
         return self.background_hu
 
-    def contrast_hu(self, insert: Insert) -> float:
-        """An insert's nominal contrast against the material in which it lies."""
-        return insert.hu - self.surround_hu(insert.xy_mm)
+    def contrast_hu(self, thing: Block | Insert | Pin | Bars) -> float:
+        """An object's nominal CT number above what surrounds it."""
+        return thing.hu - (self.background_hu if isinstance(thing, Block) else self.surround_hu(thing.xy_mm))
 
 
 class Phantom(Definition, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
 from qadaemon.registration.survey import Survey, objects_in
-from qadaemon.registration.template import compressed, contrast_hu, landmarks
+from qadaemon.registration.template import compressed, landmarks
 
 _BLUR_MM = 1.1
 _MOST_SLICES = 5
@@ -128,7 +128,7 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
 
 def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
     """A wider insert of another phantom matches in its middle too."""
-    if abs(expected_hu := contrast_hu(module, insert)) < 200:
+    if abs(expected_hu := module.contrast_hu(insert)) < 200:
         return True
     ring_mm = np.array(insert.xy_mm) + directions(16) * (insert.diameter_mm / 2 + 3)
     return bool(np.quantile(sample(image_hu, grid, pose.image_from_phantom(ring_mm)) / expected_hu, 0.7) < 0.4)
@@ -165,7 +165,7 @@ def _holds_others(survey: Survey, slices: Ints, module: Module, pose: Pose) -> b
         return False
     residual_hu -= np.median(residual_hu[free])
     # Dense objects cast streaks and shadows.
-    shadow_hu = 0.12 * max(abs(contrast_hu(module, thing)) for thing in landmarks(module)) * _bar_share(survey, module)
+    shadow_hu = 0.12 * max(abs(module.contrast_hu(thing)) for thing in landmarks(module)) * _bar_share(survey, module)
     threshold_hu = max(80, shadow_hu, 3 * survey.noise_hu[slices].mean())
     bright_mm2, dark_mm2 = (
         objects_in(free & (sign * residual_hu > threshold_hu)).sum() * survey.grid.dx_mm * survey.grid.dy_mm

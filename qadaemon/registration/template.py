@@ -40,11 +40,6 @@ def landmarks(module: Module) -> tuple[Block | Insert | Bars, ...]:
     )
 
 
-def contrast_hu(module: Module, thing: Block | Insert | Pin | Bars) -> float:
-    """An object's nominal CT number above what surrounds it."""
-    return thing.hu - (module.background_hu if isinstance(thing, Block) else module.surround_hu(thing.xy_mm))
-
-
 def _reach_mm(thing: Block | Insert | Pin | Bars | Ramp) -> float:
     """The radius of a circle round an object."""
     return float(np.hypot(thing.length_mm, thing.width_mm) if isinstance(thing, Directed) else thing.diameter_mm) / 2
@@ -79,7 +74,7 @@ def render(module: Module, points_mm: Floats, blur_mm: float) -> Floats:
         if isinstance(thing, Bars):
             periods = thing.own_from_phantom(points_mm[near])[:, 0] / thing.period_mm + (thing.count - 1) / 2
             share *= 0.5 + 0.6 * np.exp(-2 * (np.pi * blur_mm / thing.period_mm) ** 2) * np.cos(2 * np.pi * periods)
-        image_hu[near] += share * contrast_hu(module, thing)
+        image_hu[near] += share * module.contrast_hu(thing)
     return image_hu
 
 
