@@ -9,7 +9,7 @@ from qadaemon.errors import NotFoundError
 from qadaemon.model.oversight import Alert
 from qadaemon.monitoring.episodes import Episode, Signal
 from qadaemon.store.codec import moment
-from qadaemon.store.database import Database
+from qadaemon.store.database import Database, insert, update
 from qadaemon.store.sessions import Namer
 
 EPISODE = "episode"
@@ -22,14 +22,11 @@ _SELECT = f"""SELECT *, (SELECT s.id {_SHOWN_BY} ORDER BY superseded_at IS NULL 
 
 def add(db: Database, **columns: Any) -> int:
     """Open an alert."""
-    row = _stored(columns) | {"state": "open"}
-    query = f"INSERT INTO alerts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING id"
-    return int(db.execute(query, list(row.values())).fetchall()[0][0])
+    return insert(db, "alerts", columns | {"state": "open"})
 
 
 def change(db: Database, alert_id: int, **columns: Any) -> None:
-    row = _stored(columns)
-    db.execute(f"UPDATE alerts SET {', '.join(f'{name} = ?' for name in row)} WHERE id = ?", [*row.values(), alert_id])
+    update(db, "alerts", alert_id, columns)
 
 
 def link(db: Database, alert_id: int, session_id: int) -> None:
@@ -141,10 +138,6 @@ def _signal(stored: dict[str, Any]) -> Signal:
         seen_at=moment(stored["seen_at"]),
         drift_level=stored["drift_level"],
     )
-
-
-def _stored(columns: dict[str, Any]) -> dict[str, Any]:
-    return {name: value.timestamp() if isinstance(value, datetime) else value for name, value in columns.items()}
 
 
 def _alerts(db: Database, namer: Namer, where: str, values: Sequence[Any]) -> list[Alert]:

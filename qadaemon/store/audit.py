@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from qadaemon.errors import InputError
 from qadaemon.model.oversight import AuditEntry
 from qadaemon.store.codec import moment
-from qadaemon.store.database import Database
+from qadaemon.store.database import Database, insert
 
 LONGEST_TEXT = 100_000
 
@@ -18,10 +18,8 @@ def append(db: Database, actor: str, action: str, subject: str, reason: str = ""
         raise InputError("Say who is making this change: the actor is empty.")
     if len(reason) > LONGEST_TEXT:
         raise InputError(f"This text has {len(reason):,} characters, and the most is {LONGEST_TEXT:,}.")
-    db.execute(
-        "INSERT INTO audit (at, actor, action, subject, reason, scanner) VALUES (?, ?, ?, ?, ?, ?)",
-        (datetime.now(UTC).timestamp(), actor, action, subject, reason, scanner),
-    )
+    entry = {"actor": actor, "action": action, "subject": subject, "reason": reason, "scanner": scanner}
+    insert(db, "audit", entry | {"at": datetime.now(UTC)})
 
 
 def required(text: str) -> str:
@@ -42,16 +40,7 @@ def about(db: Database, namer: Callable[[str], str], subjects: Iterable[str]) ->
 
 
 def _entries(db: Database, namer: Callable[[str], str], where: str, values: Sequence[object]) -> list[AuditEntry]:
-    rows = db.execute(f"SELECT id, at, actor, action, subject, reason, scanner FROM audit WHERE {where}", values)
     return [
-        AuditEntry(
-            id=entry_id,
-            at=moment(at),
-            actor=actor,
-            action=action,
-            subject=subject,
-            reason=reason,
-            scanner=scanner and namer(scanner),
-        )
-        for entry_id, at, actor, action, subject, reason, scanner in rows
+        AuditEntry(at=moment(row.pop("at")), scanner=(key := row.pop("scanner")) and namer(key), **row)
+        for row in db.query(f"SELECT id, at, actor, action, subject, reason, scanner FROM audit WHERE {where}", values)
     ]

@@ -8,8 +8,9 @@ from typing import Any
 from qadaemon.errors import NotFoundError
 from qadaemon.model.image import Common
 from qadaemon.model.session import Role
-from qadaemon.store.database import Database
-from qadaemon.store.images import StoredImage, common_of, moment, settings_id
+from qadaemon.store.codec import moment
+from qadaemon.store.database import Database, insert, update
+from qadaemon.store.images import StoredImage, common_of, settings_id
 
 _FROM = "FROM batches JOIN image_settings ON image_settings.id = settings_id"
 
@@ -46,21 +47,20 @@ def get(db: Database, batch_id: int) -> Batch:
 def save(db: Database, batch_id: int | None, images: Sequence[StoredImage], *, live_at: datetime | None) -> int:
     """Describe a batch by its images, and queue it. ``live_at`` is set when a console has just sent some."""
     header = images[0].header
-    times = [image.header.acquired_at.timestamp() for image in images]
+    times = [image.header.acquired_at for image in images]
     row = {
         "settings_id": settings_id(db, header.common),
         "role": header.role,
         "acquired_at": min(times),
         "ends_at": max(times),
-        "received_at": max(image.received_at for image in images).timestamp(),
+        "received_at": max(image.received_at for image in images),
         "images": len(images),
         "pixels": len(images) * header.common.grid.rows * header.common.grid.columns,
-    } | ({"live": 1, "live_at": live_at.timestamp()} if live_at else {})
+    } | ({"live": 1, "live_at": live_at} if live_at else {})
     if batch_id is None:
-        sql = f"INSERT INTO batches ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        return db.execute(sql, [*row.values()]).lastrowid or 0
-    columns = ", ".join(f"{name} = ?" for name in row)
-    db.execute(f"UPDATE batches SET {columns}, wanted = wanted + 1 WHERE id = ?", [*row.values(), batch_id])
+        return insert(db, "batches", row)
+    update(db, "batches", batch_id, row)
+    db.execute("UPDATE batches SET wanted = wanted + 1 WHERE id = ?", (batch_id,))
     return batch_id
 
 
@@ -149,7 +149,7 @@ def _select(db: Database, where: str, *values: Any) -> list[Batch]:
             ends_at=moment(row["ends_at"]),
             received_at=moment(row["received_at"]),
             live=bool(row["live"]),
-            live_at=row["live_at"] and moment(row["live_at"]),
+            live_at=moment(row["live_at"]),
             purged=bool(row["purged"]),
             **{name: row[name] for name in plain},
         )

@@ -50,11 +50,6 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def seconds(at: datetime | None) -> float | None:
-    """A time to store."""
-    return None if at is None else at.timestamp()
-
-
 def encode_protocol(protocol: Protocol) -> str:
     """Equal protocols give equal text, whether a number came as 120 or as 120.0."""
     values = {name: getattr(protocol, field) for name, field in _SETTINGS.items()}

@@ -4,17 +4,26 @@ Format N is what the SQL files in ``schema/v1`` to ``schema/vN`` build. A releas
 """
 
 import sqlite3
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlite_utils import Database
 
 from qadaemon.errors import InputError, StorageError
 
-__all__ = ["Database", "connect", "migrate", "reading", "writing"]
+# sqlite-utils works without pandas, but loads it if it can, which doubles the time that most commands take.
+sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+try:
+    from sqlite_utils import Database
+finally:
+    if sys.modules["pandas"] is None:
+        del sys.modules["pandas"]
+
+__all__ = ["Database", "connect", "insert", "migrate", "reading", "update", "writing"]
 
 SCHEMA = Path(__file__).parent / "schema"
 APPLICATION_ID = int.from_bytes(b"QAdm")
@@ -63,6 +72,18 @@ def writing(path: Path, connection: Database | None = None) -> Iterator[Database
             db.rollback()
 
 
+def insert(db: Database, table: str, row: Mapping[str, object], *, replace: bool = False) -> int:
+    """Add a row, and give its number. sqlite-utils' own call would read the table's schema each time."""
+    sql = f"{'REPLACE' if replace else 'INSERT'} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    return db.execute(sql, _stored(row)).lastrowid or 0
+
+
+def update(db: Database, table: str, row_id: int, columns: Mapping[str, object]) -> None:
+    """Change some columns of one row."""
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    db.execute(f"UPDATE {table} SET {assignments} WHERE id = ?", [*_stored(columns), row_id])
+
+
 def migrate(path: Path, schema: Path = SCHEMA) -> None:
     """Bring an empty or older database to the newest format, wholly or not at all. Any other is left untouched."""
     newest = len(list(schema.glob("v*")))
@@ -79,6 +100,10 @@ def migrate(path: Path, schema: Path = SCHEMA) -> None:
                     db.executescript(script.read_text(encoding="utf-8"))
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {newest}")
+
+
+def _stored(row: Mapping[str, object]) -> list[object]:
+    return [value.timestamp() if isinstance(value, datetime) else value for value in row.values()]
 
 
 def _format(db: Database, path: Path, newest: int) -> int:

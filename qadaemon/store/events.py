@@ -4,15 +4,14 @@ from datetime import datetime
 
 from qadaemon.errors import NotFoundError
 from qadaemon.model.history import Event
-from qadaemon.store.codec import moment, seconds
-from qadaemon.store.database import Database
+from qadaemon.store.codec import moment
+from qadaemon.store.database import Database, insert
 from qadaemon.store.sessions import Namer, span
 
 
 def add(db: Database, scanner: str, event: Event) -> int:
-    query = "INSERT INTO events (scanner, kind, at, until, text, actor) VALUES (?, ?, ?, ?, ?, ?) RETURNING id"
-    values = (scanner, event.kind, event.at.timestamp(), seconds(event.until), event.text, event.actor)
-    return int(db.execute(query, values).fetchall()[0][0])
+    row = {name: getattr(event, name) for name in ("kind", "at", "until", "text", "actor")}
+    return insert(db, "events", row | {"scanner": scanner})
 
 
 def end(db: Database, event_id: int, at: datetime) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ import msgspec
 
 from qadaemon.model.image import Common, ImageHeader
 from qadaemon.model.session import Role
-from qadaemon.store.database import Database
+from qadaemon.store.codec import moment
+from qadaemon.store.database import Database, insert
 
 _HEADER = ("id", "role", "series_uid", "acquisition", "instance", "z_mm", "current_ma", "digest", "encoding", "detail")
 
@@ -57,14 +58,12 @@ def add(db: Database, image: StoredImage) -> None:
     row = {name: getattr(header, name) for name in _HEADER} | {
         "file": image.file,
         "settings_id": settings_id(db, header.common),
-        "acquired_at": header.acquired_at.timestamp(),
-        "received_at": image.received_at.timestamp(),
+        "acquired_at": header.acquired_at,
+        "received_at": image.received_at,
         "live": image.live,
         "left_batch_id": image.left_batch_id,
     }
-    db.execute(
-        f"INSERT OR REPLACE INTO images ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
-    )
+    insert(db, "images", row, replace=True)
 
 
 def settings_id(db: Database, common: Common) -> int:
@@ -73,8 +72,7 @@ def settings_id(db: Database, common: Common) -> int:
     if row := db.execute("SELECT id FROM image_settings WHERE settings = ?", (text,)).fetchone():
         return int(row[0])
     stream = hashlib.sha256(repr((common.scanner.key, common.protocol.without_dose().settings())).encode()).hexdigest()
-    sql = "INSERT INTO image_settings (settings, scanner, stream) VALUES (?, ?, ?)"
-    return db.execute(sql, (text, common.scanner.key, stream[:16])).lastrowid or 0
+    return insert(db, "image_settings", {"settings": text, "scanner": common.scanner.key, "stream": stream[:16]})
 
 
 def find(db: Database, image_id: str) -> StoredImage | None:
@@ -134,11 +132,6 @@ def files(db: Database) -> list[ImageFile]:
     """Every image's file."""
     sql = "SELECT id, file, batch_id, scan NOT NULL AND problem = '' FROM images"
     return [ImageFile(image_id, file, batch_id, bool(known)) for image_id, file, batch_id, known in db.execute(sql)]
-
-
-def moment(timestamp: float) -> datetime:
-    """A stored time."""
-    return datetime.fromtimestamp(timestamp, UTC)
 
 
 @lru_cache(maxsize=256)

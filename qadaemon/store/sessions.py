@@ -1,4 +1,4 @@
-"""Setups and sessions. A session's results are written once; a new revision only marks it as superseded."""
+"""Sessions. A session's results are written once; a new revision only marks it as superseded."""
 
 import json
 import math
@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 
 from qadaemon import __version__
 from qadaemon.errors import InputError, NotFoundError
-from qadaemon.model.acquisition import Protocol
-from qadaemon.model.history import SessionSummary, Setup, StoredSession
+from qadaemon.model.history import SessionSummary, StoredSession
 from qadaemon.model.judgement import Check, Drift, Judgement
 from qadaemon.model.results import Curve, SessionResult
 from qadaemon.store import codec, trends
 from qadaemon.store.codec import moment
-from qadaemon.store.database import Database
+from qadaemon.store.database import Database, insert
 
 Namer: TypeAlias = Callable[[str], str]
 """Gives the site's name for a scanner's key."""
@@ -27,82 +26,15 @@ _SUMMARY = f"""
         (SELECT actor FROM audit WHERE subject = 'session ' || s.id AND action = '{SIGNED_OFF}' ORDER BY id DESC)
             AS signed_by
     FROM sessions s JOIN setups ON setups.id = setup_id"""
-_CURRENT = "superseded_at IS NULL"
-_ROUTINE = f"{_CURRENT} AND role = 'routine'"
-
-
-def setup_id_of(db: Database, result: SessionResult) -> int:
-    """The setup that a result belongs to, made if it is the first."""
-    values = (result.scanner.key, result.phantom or "", codec.encode_protocol(result.protocol))
-    db.execute("INSERT OR IGNORE INTO setups (scanner, phantom, protocol) VALUES (?, ?, ?)", values)
-    return int(db.execute("SELECT id FROM setups WHERE (scanner, phantom, protocol) = (?, ?, ?)", values).fetchone()[0])
-
-
-def setups(db: Database, namer: Namer, scanner: str) -> list[Setup]:
-    """A scanner's setups that have routine sessions of a known phantom, the latest used first."""
-    rows = db.execute(
-        f"""SELECT setup_id, phantom, protocol, count(*), min(acquired_at), max(acquired_at), accepted
-        FROM setups JOIN sessions ON setup_id = setups.id WHERE setups.scanner = ? AND phantom != '' AND {_ROUTINE}
-        GROUP BY setup_id ORDER BY 6 DESC, 4 DESC""",
-        (scanner,),
-    )
-    return [
-        Setup(
-            id=setup_id,
-            scanner=namer(scanner),
-            phantom=phantom,
-            protocol=codec.decode_protocol(protocol),
-            sessions=count,
-            first_at=moment(first),
-            last_at=moment(last),
-            accepted=bool(accepted),
-        )
-        for setup_id, phantom, protocol, count, first, last, accepted in rows
-    ]
-
-
-def setup_labels(db: Database, scanner: str) -> dict[int, str]:
-    """Phantom and protocol in a few words, for each of a scanner's setups."""
-    rows = db.execute("SELECT id, phantom, protocol FROM setups WHERE scanner = ?", (scanner,))
-    return {setup_id: f"{phantom}, {codec.decode_protocol(protocol).label}" for setup_id, phantom, protocol in rows}
-
-
-def scanner_of(db: Database, setup_id: int) -> str:
-    """The key of a setup's scanner."""
-    row = db.execute("SELECT scanner FROM setups WHERE id = ?", (setup_id,)).fetchone()
-    if row is None:
-        raise NotFoundError(f"There is no setup {setup_id}.")
-    return str(row[0])
-
-
-def scanners(db: Database) -> list[str]:
-    """The key of every scanner that has a current session."""
-    used = f"SELECT 1 FROM sessions WHERE setup_id = setups.id AND {_CURRENT}"
-    return [scanner for (scanner,) in db.execute(f"SELECT DISTINCT scanner FROM setups WHERE EXISTS ({used})")]
-
-
-def accept(db: Database, setup_id: int) -> None:
-    db.execute("UPDATE setups SET accepted = 1 WHERE id = ?", (setup_id,))
-
-
-def usual_protocols(db: Database, setup_id: int, at: datetime, regular: int) -> list[Protocol]:
-    """The protocols that were in regular use for this phantom before this one appeared; none once it is regular."""
-    times = f"SELECT acquired_at FROM sessions WHERE {_ROUTINE} AND setup_id ="
-    rows = db.execute(
-        f"""SELECT other.protocol FROM setups own JOIN setups other USING (scanner, phantom)
-        WHERE own.id = :id AND other.id != :id AND NOT own.accepted
-            AND coalesce(({times} :id ORDER BY 1 LIMIT 1 OFFSET :n), :at) >= :at
-            AND ({times} other.id ORDER BY 1 LIMIT 1 OFFSET :n) < min(:at, coalesce(({times} :id ORDER BY 1), :at))""",
-        {"id": setup_id, "at": at.timestamp(), "n": regular - 1},
-    )
-    return [codec.decode_protocol(protocol) for (protocol,) in rows]
+CURRENT = "superseded_at IS NULL"
+ROUTINE = f"{CURRENT} AND role = 'routine'"
 
 
 def add(db: Database, result: SessionResult, judgement: Judgement, **links: Any) -> int:
     """Store a result. ``links`` are its batch_id, setup_id, baseline_id, recorded_at and excluded."""
     row = links | {
         "scanner": result.scanner.key,
-        "acquired_at": result.acquired_at.timestamp(),
+        "acquired_at": result.acquired_at,
         "role": result.role,
         "scans": result.scans,
         "images": int(result.images),
@@ -111,16 +43,15 @@ def add(db: Database, result: SessionResult, judgement: Judgement, **links: Any)
         "verdict": judgement.verdict,
         "reasons": json.dumps(judgement.reasons),
     }
-    query = f"INSERT INTO sessions ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING id"
-    [(session_id,)] = db.execute(query, list(row.values())).fetchall()
+    session_id = insert(db, "sessions", row)
     blobs = codec.encode_details(result), codec.encode_curves(result.curves), codec.encode_pictures(result.pictures)
     db.execute("INSERT INTO session_details VALUES (?, ?, ?, ?)", (session_id, *blobs))
     trends.add_checks(db, links["setup_id"], session_id, result.acquired_at, judgement.checks)
-    return int(session_id)
+    return session_id
 
 
 def supersede(db: Database, batch_id: int, now: datetime) -> None:
-    db.execute(f"UPDATE sessions SET superseded_at = ? WHERE batch_id = ? AND {_CURRENT}", (now.timestamp(), batch_id))
+    db.execute(f"UPDATE sessions SET superseded_at = ? WHERE batch_id = ? AND {CURRENT}", (now.timestamp(), batch_id))
 
 
 def exclude(db: Database, session_id: int, reason: str) -> None:
@@ -153,7 +84,7 @@ def current(
     """Current sessions in [since, until), newest first. ``filters`` are limit, and columns to match."""
     limit = filters.pop("limit", None)
     equal = {name: value for name, value in filters.items() if value is not None}
-    where = " AND ".join([_CURRENT, "acquired_at >= ? AND acquired_at < ?", *(f"s.{name} = ?" for name in equal)])
+    where = " AND ".join([CURRENT, "acquired_at >= ? AND acquired_at < ?", *(f"s.{name} = ?" for name in equal)])
     return _summaries(
         db,
         namer,
@@ -170,7 +101,7 @@ def span(since: datetime | None, until: datetime | None) -> tuple[float, float]:
 def times_done(db: Database, scanner: str, since: datetime, until: datetime) -> list[datetime]:
     """When QC was done: the routine sessions that gave numbers, good or bad."""
     rows = db.execute(
-        f"""SELECT acquired_at FROM sessions WHERE scanner = ? AND acquired_at >= ? AND acquired_at < ? AND {_ROUTINE}
+        f"""SELECT acquired_at FROM sessions WHERE scanner = ? AND acquired_at >= ? AND acquired_at < ? AND {ROUTINE}
         AND verdict NOT IN ('rescan', 'unrecognised')""",
         (scanner, *span(since, until)),
     )
@@ -181,7 +112,7 @@ def made_good(db: Database, stray: SessionSummary, until: datetime) -> bool:
     """Whether a later scan up to a time, of the same phantom if that is known, has been under a usual protocol."""
     query = f"""SELECT 1 FROM sessions s CROSS JOIN setups ON setups.id = setup_id
         WHERE s.scanner = ? AND acquired_at > ? AND acquired_at < ? AND setup_id != ? AND phantom = coalesce(?, phantom)
-        AND {_ROUTINE} AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
+        AND {ROUTINE} AND verdict NOT IN ('protocol', 'rescan', 'unrecognised') LIMIT 1"""
     values = (stray.scanner, *span(stray.acquired_at, until), stray.setup_id, stray.phantom)
     return bool(db.execute(query, values).fetchall())
 
@@ -195,7 +126,7 @@ def changed_since(db: Database, scanner: str, since: datetime, until: datetime, 
 
 def first_time(db: Database, scanner: str) -> datetime | None:
     """When a scanner's records begin."""
-    query = f"SELECT acquired_at FROM sessions WHERE scanner = ? AND {_CURRENT} ORDER BY acquired_at"
+    query = f"SELECT acquired_at FROM sessions WHERE scanner = ? AND {CURRENT} ORDER BY acquired_at"
     return next((moment(at) for (at,) in db.execute(f"{query} LIMIT 1", (scanner,))), None)
 
 

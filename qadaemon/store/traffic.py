@@ -1,11 +1,10 @@
 """What came to the daemon and was not kept, who was turned away, and where it listens."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from qadaemon.store.database import Database
-from qadaemon.store.images import moment
+from qadaemon.store.codec import moment
+from qadaemon.store.database import Database, insert
 
 # Callers choose their own titles, so these tables must not grow without end.
 _MAX_ROWS = 500
@@ -89,8 +88,7 @@ def refused(db: Database) -> list[RefusedCaller]:
 
 def set_endpoint(db: Database, endpoint: Endpoint) -> None:
     """Note where the daemon listens."""
-    sql = "INSERT OR REPLACE INTO listener VALUES (1, :host, :port, :ae_title, :reference_ae_title, :tls)"
-    db.execute(sql, asdict(endpoint))
+    insert(db, "listener", asdict(endpoint) | {"id": 1}, replace=True)
 
 
 def endpoint(db: Database) -> Endpoint | None:
@@ -104,9 +102,9 @@ def watched(db: Database) -> set[str]:
     return {fingerprint for (fingerprint,) in db.execute("SELECT fingerprint FROM watched_files")}
 
 
-def add_watched(db: Database, fingerprints: Iterable[str]) -> None:
-    """Note files as taken."""
-    db.conn.executemany("INSERT OR IGNORE INTO watched_files VALUES (?)", ((each,) for each in fingerprints))
+def add_watched(db: Database, fingerprint: str) -> None:
+    """Note a file as taken."""
+    db.execute("INSERT OR IGNORE INTO watched_files VALUES (?)", (fingerprint,))
 
 
 def forget_watched(db: Database) -> None:

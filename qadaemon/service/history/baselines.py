@@ -10,14 +10,14 @@ from qadaemon.service.judge import episodes, strays
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.judge.judging import level_of
 from qadaemon.service.site import Site
-from qadaemon.store import audit, sessions, trends
+from qadaemon.store import audit, sessions, setups, trends
 from qadaemon.store import baselines as stored
 
 
 def baselines(site: Site, setup_id: int) -> tuple[Baseline, ...]:
     """A setup's baselines, oldest first."""
     with site.read() as db:
-        sessions.scanner_of(db, setup_id)
+        setups.scanner_of(db, setup_id)
         return tuple(stored.of_setup(db, setup_id))
 
 
@@ -55,7 +55,7 @@ def approve_baseline(
                 raise InputError(f"Session {session.id} is excluded or off the trends, so it cannot join a baseline.")
         stored.approve(db, baseline_id, chosen, actor)
         why = f"{reason} (sessions {', '.join(map(str, chosen))})".strip()
-        audit.append(db, actor, "approved", f"baseline {baseline_id}", why, sessions.scanner_of(db, baseline.setup_id))
+        audit.append(db, actor, "approved", f"baseline {baseline_id}", why, setups.scanner_of(db, baseline.setup_id))
         episodes.review(Desk(site=site, db=db, now=datetime.now(UTC)), baseline.setup_id)
 
 
@@ -65,7 +65,7 @@ def start_baseline(
     """Start a new baseline at a moment (default: now) for one of a scanner's setups, or all. Gives their numbers."""
     with site.write() as db:
         desk, key = Desk(site=site, db=db, now=datetime.now(UTC)), key_of(site, db, scanner)
-        setup_ids = [each.id for each in sessions.setups(db, str, key) if setup_id in (None, each.id)]
+        setup_ids = [each.id for each in setups.of_scanner(db, str, key) if setup_id in (None, each.id)]
         if not setup_ids:
             raise InputError(f"{scanner} has no routine sessions{'' if setup_id is None else ' of this setup'}.")
         return start_baselines(desk, setup_ids, past_moment(desk, key, at), actor, audit.required(reason))
@@ -76,9 +76,7 @@ def start_baselines(desk: Desk, setup_ids: Iterable[int], at: datetime, actor: s
     started = []
     for setup_id in setup_ids:
         started.append(stored.start(desk.db, setup_id, at, desk.now, actor, reason))
-        audit.append(
-            desk.db, actor, "started", f"baseline {started[-1]}", reason, sessions.scanner_of(desk.db, setup_id)
-        )
+        audit.append(desk.db, actor, "started", f"baseline {started[-1]}", reason, setups.scanner_of(desk.db, setup_id))
         episodes.review(desk, setup_id)
     return tuple(started)
 
@@ -104,8 +102,8 @@ def include_session(site: Site, session_id: int, *, actor: str, reason: str) -> 
 def accept_protocol(site: Site, setup_id: int, *, actor: str, reason: str = "") -> None:
     """Declare a new protocol intended, so that it is no longer reported as the wrong one."""
     with site.write() as db:
-        desk, scanner = Desk(site=site, db=db, now=datetime.now(UTC)), sessions.scanner_of(db, setup_id)
-        sessions.accept(db, setup_id)
+        desk, scanner = Desk(site=site, db=db, now=datetime.now(UTC)), setups.scanner_of(db, setup_id)
+        setups.accept(db, setup_id)
         audit.append(db, actor, "accepted the protocol", f"setup {setup_id}", reason, scanner)
         for session in sessions.current(db, str, setup_id=setup_id, limit=1):
             alert = desk.live(scanner, strays.protocol_topic(session.phantom))

@@ -11,7 +11,7 @@ from qadaemon.service.history.references import following_references
 from qadaemon.service.history.scanners import key_of
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.site import Site
-from qadaemon.store import audit, events, sessions
+from qadaemon.store import audit, events, setups
 
 RECORDABLE = tuple(kind for kind in get_args(EventKind) if kind != "reference")
 
@@ -54,7 +54,7 @@ def record_event(  # noqa: PLR0913
             event_id = events.add(db, key, event)
         audit.append(db, actor, f"recorded {kind}", f"event {event_id}", text, key)
         if new_baselines:
-            start_baselines(desk, [setup.id for setup in sessions.setups(db, str, key)], start, actor, text)
+            start_baselines(desk, [setup.id for setup in setups.of_scanner(db, str, key)], start, actor, text)
         return event_id
 
 

@@ -12,7 +12,7 @@ from qadaemon.model.reference import PastGain, Reference
 from qadaemon.service.history.scanners import key_of
 from qadaemon.service.intake.reanalysis import queue_batches
 from qadaemon.service.site import Site
-from qadaemon.store import audit, events, references, sessions
+from qadaemon.store import audit, events, references, sessions, setups
 from qadaemon.store.database import Database
 
 _RECENT_GAINS = 10
@@ -134,7 +134,7 @@ def _has_rods(site: Site, phantom_id: str | None) -> bool:
 def _recent_gains(db: Database, reference: SessionSummary, at: datetime) -> tuple[PastGain, ...]:
     served = [
         session
-        for setup in sessions.setups(db, str, reference.scanner)
+        for setup in setups.of_scanner(db, str, reference.scanner)
         if setup.phantom == reference.phantom and setup.protocol.without_dose() == reference.protocol.without_dose()
         for session in sessions.current(
             db, str, setup_id=setup.id, since=reference.acquired_at, until=at, excluded="", limit=_RECENT_GAINS

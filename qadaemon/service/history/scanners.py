@@ -2,13 +2,13 @@
 
 from qadaemon.errors import NotFoundError
 from qadaemon.service.site import Site
-from qadaemon.store import sessions
+from qadaemon.store import setups
 from qadaemon.store.database import Database
 
 
 def known_keys(site: Site, db: Database) -> list[str]:
     """Those that have sent images and those that the configuration lists, in the order of their names."""
-    keys = {*sessions.scanners(db), *(scanner.identity for scanner in site.config.scanners)}
+    keys = {*setups.scanners(db), *(scanner.identity for scanner in site.config.scanners)}
     return sorted(keys, key=site.config.scanner_name)
 
 

@@ -15,6 +15,7 @@ from qadaemon.service.history.scanners import key_of
 from qadaemon.service.judge.judging import level_of
 from qadaemon.service.site import Site
 from qadaemon.store import alerts, baselines, sessions
+from qadaemon.store import setups as stored_setups
 from qadaemon.store import trends as stored_trends
 from qadaemon.store.database import Database
 
@@ -22,7 +23,7 @@ from qadaemon.store.database import Database
 def setups(site: Site, scanner: str) -> tuple[Setup, ...]:
     """The phantoms and protocols of a scanner's routine sessions, the latest used first."""
     with site.read() as db:
-        return tuple(sessions.setups(db, site.config.scanner_name, key_of(site, db, scanner)))
+        return tuple(stored_setups.of_scanner(db, site.config.scanner_name, key_of(site, db, scanner)))
 
 
 def trend_list(site: Site, setup_id: int) -> tuple[TrendInfo, ...]:
@@ -72,7 +73,7 @@ def baseline_curves(site: Site, session_id: int) -> tuple[Curve, ...]:
 def _infos(site: Site, db: Database, setup_id: int) -> dict[TrendKey, tuple[int, TrendInfo]]:
     drifts = {
         signal.name: Drift(since=signal.since, level=signal.drift_level)
-        for episode in alerts.episodes(db, sessions.scanner_of(db, setup_id))
+        for episode in alerts.episodes(db, stored_setups.scanner_of(db, setup_id))
         for signal in episode.signals
         if signal.setup_id == setup_id and signal.severity and signal.drift_level is not None
     }

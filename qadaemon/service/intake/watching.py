@@ -59,7 +59,7 @@ class Watcher:
                 continue
             if self._take(found[fingerprint], last_try=failures > 0):
                 with self._site.write() as db:
-                    traffic.add_watched(db, [fingerprint])
+                    traffic.add_watched(db, fingerprint)
                 self._taken.add(fingerprint)
             else:
                 self._due[fingerprint] = (started + _SLOW_WRITER_S, failures + 1)

@@ -21,7 +21,7 @@ from qadaemon.monitoring.judging import concerns, joins_trends, judge
 from qadaemon.monitoring.rules import rules_for
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.judge.judging import pasts_of
-from qadaemon.store import alerts, baselines, events, sessions
+from qadaemon.store import alerts, baselines, events, sessions, setups
 
 CLOCK_SLACK = timedelta(days=1)
 """A session dated further ahead than this is never taken for the newest."""
@@ -46,7 +46,7 @@ def review(desk: Desk, setup_id: int, replaced: Sequence[int] = ()) -> None:
     """Judge a setup's newest session afresh, as its history or baseline has changed. Its stored verdict stands."""
     session = _newest(desk, setup_id)
     if session is None:
-        live = alerts.episodes(desk.db, sessions.scanner_of(desk.db, setup_id))
+        live = alerts.episodes(desk.db, setups.scanner_of(desk.db, setup_id))
         names = dict.fromkeys((signal.name for episode in live for signal in episode.signals), True)
         _apply(desk, Observation(setup_id=setup_id, at=desk.now, measured=names, signals=()), None, replaced)
         return
@@ -86,7 +86,7 @@ def _observe(desk: Desk, stored: StoredSession) -> Observation:
 
 
 def _apply(desk: Desk, seen: Observation, session_id: int | None, replaced: Sequence[int]) -> None:
-    scanner = sessions.scanner_of(desk.db, seen.setup_id)
+    scanner = setups.scanner_of(desk.db, seen.setup_id)
     known = {episode.alert_id: episode for episode in alerts.episodes(desk.db, scanner, seen.at - TOGETHER)}
     earlier = alerts.shown_by(desk.db, str, [*replaced, session_id or 0], alerts.EPISODE)
     for episode in advance([_disowned(episode, replaced) for episode in known.values()], seen):
@@ -121,7 +121,7 @@ def _save(desk: Desk, scanner: str, episode: Episode) -> int:
     if episode.severity:
         lead = episode.ranked[0]
         nearby = events.between(desk.db, str, scanner, lead.since - TOGETHER, None)
-        message = explain(episode, sessions.setup_labels(desk.db, scanner), nearby, desk.site.config.zone(scanner))
+        message = explain(episode, setups.labels(desk.db, scanner), nearby, desk.site.config.zone(scanner))
         columns |= {"kind": episode.kind, "severity": episode.severity, "metric": lead.name[0] or None}
         columns |= {"message": message, "since": lead.since}
     if episode.alert_id is None:
@@ -135,7 +135,7 @@ def _save(desk: Desk, scanner: str, episode: Episode) -> int:
 
 def _file_past(desk: Desk, seen: Observation, session: SessionSummary, replaced: Sequence[int]) -> None:
     """A fault in an older session joins the alert of its time or, being over, is filed as a closed one."""
-    scanner = sessions.scanner_of(desk.db, seen.setup_id)
+    scanner = setups.scanner_of(desk.db, seen.setup_id)
     for episode in advance([], seen):
         around = {"since": seen.at - TOGETHER, "until": seen.at + TOGETHER}
         neighbours = [each.id for each in sessions.current(desk.db, str, setup_id=session.setup_id, **around)]

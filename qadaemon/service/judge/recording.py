@@ -16,7 +16,7 @@ from qadaemon.service.judge import episodes, strays
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.judge.judging import pasts_of
 from qadaemon.service.site import Site
-from qadaemon.store import alerts, audit, baselines, outbox, references, sessions
+from qadaemon.store import alerts, audit, baselines, outbox, references, sessions, setups
 from qadaemon.store.database import Database
 
 # A history that arrives in one go gives the same baseline in any order. Later, a frozen one stays as it is.
@@ -52,9 +52,9 @@ def record_results(
 
 def _record(desk: Desk, batch_id: int, result: SessionResult, replaced: Sequence[SessionSummary]) -> SessionSummary:
     site, db = desk.site, desk.db
-    setup_id = sessions.setup_id_of(db, result)
+    setup_id = setups.id_of(db, result)
     routine = result.role == "routine" and result.phantom is not None
-    usual = sessions.usual_protocols(db, setup_id, result.acquired_at, REGULAR) if routine else []
+    usual = setups.usual_protocols(db, setup_id, result.acquired_at, REGULAR) if routine else []
     mistake = wrong_protocol(result.protocol, usual)
     baseline = _baseline_for(desk, setup_id, result.acquired_at) if joins_trends(result) else None
     judgement = judge(
@@ -69,7 +69,7 @@ def _record(desk: Desk, batch_id: int, result: SessionResult, replaced: Sequence
     old = min(same, key=lambda session: abs(session.acquired_at - result.acquired_at), default=None)
     links = {"batch_id": batch_id, "setup_id": setup_id, "baseline_id": baseline and baseline.id}
     session_id = sessions.add(
-        db, result, judgement, recorded_at=desk.now.timestamp(), excluded=old.excluded if old else "", **links
+        db, result, judgement, recorded_at=desk.now, excluded=old.excluded if old else "", **links
     )
     if old:
         baselines.inherit_approval(db, old.id, session_id)
