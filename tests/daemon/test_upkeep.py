@@ -193,6 +193,16 @@ def test_doctor_names_each_problem(site_with):
     assert f"port {port}" in problems["Listener"]
 
 
+@pytest.mark.parametrize(("name", "cause"), [("absent", "does not exist"), ("notes.txt", "Not a DICOM file")])
+def test_an_import_of_nothing_says_why_and_makes_no_data_folder(tmp_path, capsys, name, cause):
+    (tmp_path / "notes.txt").write_text("Scan on Mondays.")
+
+    assert main(["import", str(tmp_path / name), "--data", str(tmp_path / "data")]) == 1
+
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "data").exists()
+
+
 def test_the_commands(tmp_path, mixed, capsys):
     data, new = ["--data", str(tmp_path / "data")], ["--data", str(tmp_path / "new")]
 

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from qadaemon.cli.options import Commands, add_site_options, site_from
-from qadaemon.errors import InputError
 
 
 def register(commands: Commands) -> None:
@@ -19,8 +18,9 @@ def run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.workers import bulk_workers
     from qadaemon.reporting.analysis_report import skipped_lines
-    from qadaemon.service.intake.importing import import_paths
+    from qadaemon.service.intake.importing import import_paths, require_images
 
+    require_images(args.paths)
     site = site_from(args, create=True)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:
         done = import_paths(site, args.paths, as_reference=args.as_reference, workers=workers, progress=progress)
@@ -28,6 +28,4 @@ def run(args: argparse.Namespace) -> None:
         print(f"Skipped {line}")
     for failure in done.failures:
         print(failure)
-    if not done.images:
-        raise InputError("No axial CT images were found.")
     print(f"Images: {done.images} ({done.new_images} new). Sessions analysed: {done.analysed}.")

@@ -1,15 +1,19 @@
 """Imports files, and works through the queue without a daemon. Both are safe beside a running one."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from qadaemon.dicom.sources import Sources
+from qadaemon.dicom.clean import CleanImage
+from qadaemon.dicom.sources import Source, Sources
 from qadaemon.errors import InputError
 from qadaemon.model.results import Skipped
+from qadaemon.model.session import Role
+from qadaemon.reporting.analysis_report import skipped_lines
 from qadaemon.service.files.loading import Paths, path_list
 from qadaemon.service.intake.batching import form_batches
 from qadaemon.service.intake.dispatch import Dispatcher, Worker
@@ -20,7 +24,8 @@ from qadaemon.service.site import Site
 from qadaemon.spool.locks import holding, is_held
 from qadaemon.store import batches
 
-_FILES_BETWEEN_INDEXING = 500
+_IMAGES_BETWEEN_INDEXING = 500
+_WRITERS = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,19 +68,25 @@ def import_paths(
 
     Nobody is notified. Images that are already stored are not counted again.
     """
-    skipped, found, new = [], set(), 0
+    skipped: list[Skipped] = []
+    found, new = set(), 0
     with Sources(path_list(paths), leave_out=own_folders(site)) as sources, _command(site, progress) as reception:
-        for number, source in enumerate(tracked(sources.files, "Reading", progress), start=1):
-            try:
-                for image in source.images():
-                    found.add(reception.keep(image, "reference" if as_reference else "routine", live=False))
-            except InputError as error:
-                skipped.append(Skipped(source=source.name, reason=str(error)))
-            if number % _FILES_BETWEEN_INDEXING == 0:
+        images = _images(tracked(sources.files, "Reading", progress), skipped)
+        for number, image_id in enumerate(_kept(reception, images, "reference" if as_reference else "routine"), 1):
+            found.add(image_id)
+            if number % _IMAGES_BETWEEN_INDEXING == 0:
                 new += reception.index()
         new += reception.index()
         analysed, failures = _drain(site, workers, progress)
     return WorkDone(analysed=analysed, failures=failures, images=len(found), new_images=new, skipped=tuple(skipped))
+
+
+def require_images(paths: Paths) -> None:
+    """Refuse paths that hold nothing to import. It reads no further than the first image."""
+    skipped: list[Skipped] = []
+    with Sources(path_list(paths)) as sources:
+        if not any(_images(sources.files, skipped)):
+            raise InputError("\n".join(["No axial CT images were found.", *skipped_lines(skipped)]))
 
 
 def analyze_queued(site: Site, *, workers: Sequence[Worker] = (), progress: Progress | None = None) -> WorkDone:
@@ -88,6 +99,25 @@ def analyze_queued(site: Site, *, workers: Sequence[Worker] = (), progress: Prog
 def own_folders(site: Site) -> list[Path]:
     """The folders whose images are stored already, and are never taken in again."""
     return [site.data / name for name in ("images", "incoming", "importing")]
+
+
+def _images(sources: Iterable[Source], skipped: list[Skipped]) -> Iterator[CleanImage]:
+    for source in sources:
+        try:
+            yield from source.images()
+        except InputError as error:
+            skipped.append(Skipped(source=source.name, reason=str(error)))
+
+
+def _kept(reception: Reception, images: Iterable[CleanImage], role: Role) -> Iterator[str]:
+    """The ID of each image once it is durable. Several wait for the disk together, while the next are read."""
+    writing: deque[Future[str]] = deque()
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        for image in images:
+            writing.append(pool.submit(reception.keep, image, role, live=False))
+            if len(writing) > 2 * _WRITERS:
+                yield writing.popleft().result()
+    yield from (future.result() for future in writing)
 
 
 @contextmanager
