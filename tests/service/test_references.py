@@ -1,13 +1,14 @@
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pytest
 
 from qadaemon.model.reference import Reference, RodSignal
-from qadaemon.service.history import events, references
+from qadaemon.service.history import baselines, events, references, trends
 from qadaemon.service.history.references import references_for
 from qadaemon.service.judge import scheduler
-from tests.monitoring.results import ACTOR, PROTOCOL, SCANNER, Clinic, measured, on, result
+from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, SCANNER, Clinic, measured, on, result
 
 MITA = "mita-cct189"
 HIGH_DOSE = replace(PROTOCOL, tube_current_ma=900)
@@ -64,6 +65,17 @@ def test_the_newest_earlier_reference_serves_unless_a_tube_change_lies_between(c
         "tube",
         "reference",
     ]
+
+
+def test_dates_are_those_of_the_scanners_zone(clinic):
+    clinic.configure(f'{NAMED}time_zone = "Europe/Oslo"\n')
+    clinic.record(reference(0))
+    setup_id, midnight = clinic.record(routine(1)).summary.setup_id, datetime.fromisoformat("2026-01-06")
+    events.record_event(clinic.site, "CT 1", "tube", actor=ACTOR, text="New tube", at=midnight)
+    assert best(clinic, 1)[1] == references.list_references(clinic.site)[0].outdated == "tube change on 2026-01-06"
+    assert [each.kind for each in events.list_events(clinic.site, "CT 1", since=midnight)] == ["tube"]
+    baselines.start_baseline(clinic.site, "CT 1", actor=ACTOR, reason="New tube", at=on(2))
+    assert len(trends.trends(clinic.site, setup_id, since=midnight)[0].points) == 1
 
 
 def test_new_software_marks_a_reference_as_outdated(clinic):

@@ -21,7 +21,8 @@ def list_events(
 ) -> tuple[Event, ...]:
     """What has happened to a scanner, oldest first, with the new software and references that its images show."""
     with site.read() as db:
-        return tuple(events.between(db, site.config.scanner_name, key_of(site, db, scanner), since, until))
+        start, end = (at and site.config.localized(at, scanner) for at in (since, until))
+        return tuple(events.between(db, site.config.scanner_name, key_of(site, db, scanner), start, end))
 
 
 def record_event(  # noqa: PLR0913

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from qadaemon.errors import InputError
 from qadaemon.model.acquisition import Scanner
@@ -23,7 +23,9 @@ _SECOND_LOOK = timedelta(days=2)
 def references_for(site: Site, scanner: Scanner, at: datetime) -> tuple[Reference, ...]:
     """A scanner's references, best first for a session acquired at this time."""
     with site.read() as db:
-        ranked = _ranked(_in_use(db, scanner.key), events.recorded(db, str, scanner.key), at)
+        ranked = _ranked(
+            _in_use(db, scanner.key), events.recorded(db, str, scanner.key), at, site.config.zone(scanner.key)
+        )
         return tuple(
             replace(reference, outdated=outdated, recent_gains=_recent_gains(db, session, at))
             for session, outdated in ranked
@@ -38,7 +40,7 @@ def list_references(site: Site, scanner: str | None = None) -> tuple[StoredRefer
         for session_id, retired in references.current(db, scanner and key_of(site, db, scanner)).items():
             session = sessions.summary(db, site.config.scanner_name, session_id)
             later = events.between(db, str, site.config.scanner_key(session.scanner), session.acquired_at, None)
-            outdated = _change_between(later, session.acquired_at, datetime.now(UTC))
+            outdated = _change_between(later, session.acquired_at, datetime.now(UTC), site.config.zone(session.scanner))
             found.append(StoredReference(session=session, outdated=outdated, retired=retired))
     return tuple(found)
 
@@ -87,11 +89,12 @@ def following_references(site: Site, db: Database, scanner: str) -> Iterator[Non
 
 def _served(site: Site, db: Database, scanner: str) -> dict[tuple[int, int], tuple[int, str] | None]:
     """For each routine session and its batch, the reference that serves it and what has outdated that."""
-    in_use, recorded = _in_use(db, scanner), events.recorded(db, str, scanner)
+    in_use, recorded, zone = _in_use(db, scanner), events.recorded(db, str, scanner), site.config.zone(scanner)
 
     def best(session: SessionSummary) -> tuple[int, str] | None:
         own = [each for each in in_use if _may_show(site, session, each)]
-        ranked = sorted(_ranked(own, recorded, session.acquired_at), key=lambda each: not _alike(session, each[0]))
+        ranked = _ranked(own, recorded, session.acquired_at, zone)
+        ranked.sort(key=lambda each: not _alike(session, each[0]))
         return (ranked[0][0].id, ranked[0][1]) if ranked else None
 
     return {(each.id, each.batch_id): best(each) for each in sessions.current(db, str, scanner=scanner, role="routine")}
@@ -102,17 +105,17 @@ def _in_use(db: Database, scanner: str) -> list[SessionSummary]:
 
 
 def _ranked(
-    in_use: Sequence[SessionSummary], recorded: Sequence[Event], at: datetime
+    in_use: Sequence[SessionSummary], recorded: Sequence[Event], at: datetime, zone: tzinfo
 ) -> list[tuple[SessionSummary, str]]:
     """Best first: not outdated; then the newest before the session; then the first after it, which completes it."""
-    pairs = [(session, _change_between(recorded, session.acquired_at, at)) for session in in_use]
+    pairs = [(session, _change_between(recorded, session.acquired_at, at, zone)) for session in in_use]
     return sorted(pairs, key=lambda pair: (bool(pair[1]), pair[0].acquired_at > at, abs(pair[0].acquired_at - at)))
 
 
-def _change_between(happened: Sequence[Event], one: datetime, other: datetime) -> str:
+def _change_between(happened: Sequence[Event], one: datetime, other: datetime, zone: tzinfo) -> str:
     changes = (event for event in happened if event.kind in ("tube", "detector", "software"))
     found = next((event for event in changes if min(one, other) < event.at <= max(one, other)), None)
-    return f"{found.kind} change on {found.at:%Y-%m-%d}" if found else ""
+    return f"{found.kind} change on {found.at.astimezone(zone):%Y-%m-%d}" if found else ""
 
 
 def _alike(session: SessionSummary, reference: SessionSummary) -> bool:

@@ -38,6 +38,7 @@ def trends(
     """Some or all of a setup's trends, with their points and baseline periods."""
     with site.read() as db:
         infos = _infos(site, db, setup_id)
+        since = since and site.config.localized(since, stored_setups.scanner_of(db, setup_id))
         shown = [
             each for each in baselines.of_setup(db, setup_id) if not (since and each.ends_at and each.ends_at <= since)
         ]
