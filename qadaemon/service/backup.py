@@ -8,6 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from qadaemon.errors import InputError, StorageError
+from qadaemon.service.intake.batching import refresh_batch
+from qadaemon.service.intake.dispatch import failure_alert
+from qadaemon.service.judge.alerting import Desk
+from qadaemon.service.judge.recording import withdraw_unrecognised
 from qadaemon.service.progress import Progress, tracked
 from qadaemon.service.site import DATABASE_NAME, DEFAULT_DATA, SIMULATED_NAME, Site, open_site
 from qadaemon.settings.config import CONFIG_NAME
@@ -136,15 +140,25 @@ def _reconcile(site: Site, actor: str, reason: str) -> int:
         indexed = images.files(db)
         missing = [file for file in indexed if file.name not in present]
         images.delete(db, (file.image_id for file in missing if not file.shows_phantom))
-        for batch_id in {file.batch_id for file in missing if file.batch_id}:
-            remaining = images.of_batch(db, batch_id)
-            if not remaining:
-                batches.empty(db, batch_id)
-            elif any(image.file not in present for image in remaining):
-                batches.set_purged(db, batch_id, True)
+        desk = Desk(site=site, db=db, now=datetime.now(UTC))
+        for batch_id in sorted({file.batch_id for file in missing if file.batch_id}):
+            _account_for_loss(desk, batch_id, present)
         traffic.forget_watched(db)
         audit.append(db, actor, "restored a backup", "database", reason)
     unknown = present - {file.name for file in indexed}
     for name in unknown:
         spool.unshelve(name, "importing")
     return len(unknown)
+
+
+def _account_for_loss(desk: Desk, batch_id: int, present: set[str]) -> None:
+    """Results stand without their images. What only pointed to the inbox goes, as if it had been deleted there."""
+    remaining = images.of_batch(desk.db, batch_id)
+    if not remaining:
+        refresh_batch(desk.site, desk.db, batch_id)
+    elif any(image.file not in present for image in remaining):
+        batches.set_purged(desk.db, batch_id, True)
+    if not any(image.problem for image in remaining):
+        withdraw_unrecognised(desk.db, batch_id, desk.now)
+        if not batches.get(desk.db, batch_id).failure:
+            desk.clear_system(failure_alert(batch_id))

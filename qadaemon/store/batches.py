@@ -11,6 +11,7 @@ from qadaemon.model.session import Role
 from qadaemon.store.codec import moment
 from qadaemon.store.database import Database, insert, update
 from qadaemon.store.images import StoredImage, common_of, settings_id
+from qadaemon.store.sessions import span
 
 _FROM = "FROM batches JOIN image_settings ON image_settings.id = settings_id"
 
@@ -98,6 +99,11 @@ def set_purged(db: Database, batch_id: int, purged: bool) -> None:
     db.execute("UPDATE batches SET purged = ?1, done = iif(?1, wanted, done) WHERE id = ?2", (purged, batch_id))
 
 
+def set_returned(db: Database, batch_id: int, at: datetime) -> None:
+    """Note that a batch's files have come back. The retention rule counts from now."""
+    update(db, "batches", batch_id, {"purged": False, "received_at": at})
+
+
 def finish(db: Database, batch: Batch, *, failure: str = "") -> None:
     """Take a batch off the queue."""
     db.execute("UPDATE batches SET done = ?, live = 0, failure = ? WHERE id = ?", (batch.wanted, failure, batch.id))
@@ -106,7 +112,7 @@ def finish(db: Database, batch: Batch, *, failure: str = "") -> None:
 def waiting(db: Database, *, live: bool, limit: int, since: datetime | None = None) -> list[Batch]:
     """The head of the queue: references first, then in order of acquisition."""
     where = "done < wanted AND live = ? AND acquired_at >= ? ORDER BY role = 'routine', acquired_at, batches.id LIMIT ?"
-    return _select(db, where, live, since.timestamp() if since else -1e12, limit)
+    return _select(db, where, live, span(since, None)[0], limit)
 
 
 def count_waiting(db: Database, *, live: bool) -> int:
@@ -120,10 +126,34 @@ def restart_waiting(db: Database, stream: str) -> None:
     queue(db, [batch_id for (batch_id,) in db.execute(sql, (stream,))])
 
 
+def busy_streams(db: Database) -> set[str]:
+    """The streams of which a console's images are settling or queued."""
+    sql = """SELECT stream FROM image_settings WHERE id IN (SELECT settings_id FROM batches WHERE done < wanted AND live
+        UNION SELECT settings_id FROM images WHERE batch_id IS NULL AND live)"""
+    return {stream for (stream,) in db.execute(sql)}
+
+
+def judged_ahead_of(db: Database, batch_id: int, sent_since: datetime) -> list[int]:
+    """The finished batches, sent by a console since a time, that follow this one on a trend."""
+    sql = """SELECT DISTINCT b.id FROM sessions own CROSS JOIN sessions later USING (setup_id)
+        CROSS JOIN batches b ON b.id = later.batch_id
+        WHERE own.batch_id = ?1 AND own.superseded_at IS NULL AND own.baseline_id IS NOT NULL
+        AND later.acquired_at > own.acquired_at AND later.superseded_at IS NULL AND later.baseline_id IS NOT NULL
+        AND b.id != ?1 AND live_at >= ?2 AND done = wanted"""
+    return [later_id for (later_id,) in db.execute(sql, (batch_id, sent_since.timestamp()))]
+
+
+def timeline(db: Database, scanner: str, since: datetime, until: datetime) -> list[tuple[datetime, datetime]]:
+    """When each of a scanner's batches of a stretch of time was acquired and received, in order of acquisition."""
+    sql = f"SELECT acquired_at, received_at {_FROM} WHERE scanner = ? AND images AND acquired_at BETWEEN ? AND ?"
+    rows = db.execute(f"{sql} ORDER BY 1", (scanner, *span(since, until)))
+    return [(moment(acquired), moment(received)) for acquired, received in rows]
+
+
 def ids_of(db: Database, scanner: str | None = None, since: datetime | None = None) -> list[int]:
     """The batches that have their images: of one scanner or all, from a time on."""
     sql = f"SELECT batches.id {_FROM} WHERE images AND NOT purged AND coalesce(scanner = ?, 1) AND acquired_at >= ?"
-    return [batch_id for (batch_id,) in db.execute(sql, (scanner, since.timestamp() if since else -1e12))]
+    return [batch_id for (batch_id,) in db.execute(sql, (scanner, span(since, None)[0]))]
 
 
 def in_inbox(db: Database) -> list[Batch]:

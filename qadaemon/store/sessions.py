@@ -14,7 +14,7 @@ from qadaemon.model.judgement import Check, Drift, Judgement
 from qadaemon.model.results import Curve, SessionResult
 from qadaemon.store import codec, trends
 from qadaemon.store.codec import moment
-from qadaemon.store.database import Database, insert
+from qadaemon.store.database import Database, insert, update
 
 Namer: TypeAlias = Callable[[str], str]
 """Gives the site's name for a scanner's key."""
@@ -50,8 +50,9 @@ def add(db: Database, result: SessionResult, judgement: Judgement, **links: Any)
     return session_id
 
 
-def supersede(db: Database, batch_id: int, now: datetime) -> None:
-    db.execute(f"UPDATE sessions SET superseded_at = ? WHERE batch_id = ? AND {CURRENT}", (now.timestamp(), batch_id))
+def supersede(db: Database, session_ids: Sequence[int], now: datetime) -> None:
+    for session_id in session_ids:
+        update(db, "sessions", session_id, {"superseded_at": now})
 
 
 def exclude(db: Database, session_id: int, reason: str) -> None:

@@ -22,7 +22,7 @@ from qadaemon.errors import StorageError
 from qadaemon.service.files.analyze import analyze
 from qadaemon.service.history.fleet import health
 from qadaemon.service.history.results import list_sessions, revisions
-from qadaemon.service.intake import dispatch, watching
+from qadaemon.service.intake import dispatch, ordering, watching
 from qadaemon.service.intake.batching import form_batches
 from qadaemon.service.intake.dispatch import Dispatcher
 from qadaemon.service.intake.importing import ThisProcess, analyze_queued, import_paths
@@ -53,6 +53,17 @@ def arrive(site, paths, *, live=True, role="routine", settle=True):
     reception.index()
     if settle:
         form_batches(site, received_before=datetime.now(UTC) + timedelta(seconds=1), live=True, quiet=True)
+
+
+def dated(days_ago, *, seed, **tags):
+    at = datetime.now(UTC) - timedelta(days=days_ago)
+    return changed(water(scans=1, slices=1, seed=seed), AcquisitionDateTime=f"{at:%Y%m%d%H%M}+0000", **tags)
+
+
+def work_off(site):
+    dispatcher = Dispatcher(site, [ThisProcess()], express=ThisProcess())
+    while dispatcher.step(live=True, quiet=True):
+        pass
 
 
 class HeldWorker:
@@ -194,7 +205,7 @@ def test_a_fuller_copy_replaces_one_that_lost_tags(site, tmp_path):
 
 
 def test_daily_qc_passes_a_backlog_and_bulk_work_is_recorded_in_order(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(dispatch, "SMALL_PIXELS", 6 * 128 * 128)
+    monkeypatch.setattr(ordering, "SMALL_PIXELS", 6 * 128 * 128)
     express, first, second = HeldWorker(), HeldWorker(), HeldWorker()
     dispatcher = Dispatcher(site, [first, second], express=express)
     for day in (2, 0, 1):
@@ -213,6 +224,43 @@ def test_daily_qc_passes_a_backlog_and_bulk_work_is_recorded_in_order(site, tmp_
 
     assert [each.scanner[-4:] for each in sorted(list_sessions(site), key=lambda s: s.id)] == ["aily", "old0", "old1"]
     assert [serial_of(each) for each in (first, second)] == ["large", "old2"]
+
+
+@pytest.mark.parametrize("slowly", [False, True])
+def test_todays_scan_is_judged_again_once_after_the_long_backlog_that_came_with_it(
+    site_with, tmp_path, monkeypatch, slowly
+):
+    monkeypatch.setattr(ordering, "SMALL_PIXELS", 128 * 128)
+    site, noisy = site_with(ROUTE), {"RescaleSlope": 1.5, "RescaleIntercept": -1536}
+    today, *backlog = save([*dated(0, seed=0, **noisy), *dated(3, seed=1), *dated(2, seed=2)], tmp_path / "in")
+
+    arrive(site, [today] if slowly else [today, *backlog])
+    for path in backlog if slowly else ():
+        settled_at = datetime.now(UTC)
+        time.sleep(0.02)
+        arrive(site, [path], settle=False)
+        form_batches(site, received_before=settled_at, live=True, quiet=True)
+        work_off(site)
+    arrive(site, [])
+    work_off(site)
+
+    assert [each.verdict for each in revisions(site, list_sessions(site)[0].id)] == ["fail", "pass"]
+    assert ([each.metric for each in list_alerts(site)], health(site).unsent_messages) == (["noise_sd"], 1)
+
+
+@pytest.mark.parametrize(
+    ("years_ago", "live", "trended"),
+    [([25], True, False), ([25], False, True), ([0.1], True, True), ([8, 4], True, True)],
+)
+def test_a_reset_clock_is_told_from_old_scans_sent_late(site, tmp_path, years_ago, live, trended):
+    arrive(site, save(dated(0, seed=0), tmp_path / "today"))
+    time.sleep(0.02)
+    old = [image for years in years_ago for image in dated(365 * years, seed=1 + int(years))]
+    arrive(site, save(old, tmp_path / "old"), live=live)
+    work_off(site)
+
+    assert [each.trended for each in list_sessions(site)] == [True, *[trended] * len(old)]
+    assert any("console's clock" in each.message for each in list_alerts(site)) != trended
 
 
 @pytest.mark.parametrize(("imported", "messages"), [(True, 0), (False, 1)])

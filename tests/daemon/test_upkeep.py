@@ -20,6 +20,7 @@ from qadaemon.service.intake.importing import analyze_queued, import_paths
 from qadaemon.service.intake.inbox import assign_phantom, delete_images, list_inbox, preview, stored_scans
 from qadaemon.service.intake.pipeline import daemon_reception
 from qadaemon.service.intake.reanalysis import queue_reanalysis
+from qadaemon.service.judge.alerting import list_alerts
 from qadaemon.service.upkeep import daily_upkeep, latest_backup
 from tests.daemon.ways import assert_same, stored_results
 from tests.dicom.samples import changed, patient, save, transcode, water
@@ -110,8 +111,11 @@ def test_retention_spares_results_references_and_baselines(site_with, tmp_path):
     analyze_queued(site)
     assert_same(stored_results(site), before)
 
+    with site.write() as db:
+        db.execute("UPDATE batches SET received_at = received_at - 31 * 86400")
     import_paths(site, lossy[:2])
     import_paths(site, lossy[2:])
+    daily_upkeep(site, NOW)
     assert_same(stored_results(site), before)
     assert (file_count(site.data), queue_reanalysis(site, actor="physicist")) == (18, 3)
 
@@ -138,8 +142,8 @@ def test_a_backup_leaves_the_patient_out_and_restores_the_rest(site_with, mixed,
         backup(site, tmp_path / "backup")
     restored = restore(tmp_path / "backup", tmp_path / "new", actor="it").site
 
-    assert_same(stored_results(restored), stored_results(site))
-    assert (restored.config.site.name, list_inbox(restored)) == ("North", [])
+    assert_same(stored_results(restored), stored_results(site)[:1])
+    assert (restored.config.site.name, list_inbox(restored), list_alerts(restored, live=True)) == ("North", [], ())
     assert queue_reanalysis(restored, actor="it") == analyze_queued(restored).analysed == 1
     assert_same(stored_results(restored), stored_results(site)[:1])
 
@@ -159,13 +163,14 @@ def test_a_daily_copy_mends_a_ruined_database_and_newer_images_are_analysed_agai
 
 
 def test_results_restored_without_images_stand(site, mixed, tmp_path):
-    import_paths(site, mixed[:6])
+    import_paths(site, [*mixed, *save(patient(scans=1, day=1), tmp_path / "alone")])
     backup(site, tmp_path / "backup", with_images=False)
 
     restored = restore(tmp_path / "backup", tmp_path / "new", actor="it").site
 
     assert queue_reanalysis(restored, actor="it") == 0
-    assert_same(stored_results(restored), stored_results(site))
+    assert_same(stored_results(restored), stored_results(site)[:1])
+    assert [len(list_alerts(each, live=True)) for each in (site, restored)] == [1, 0]
 
 
 def test_a_backup_of_a_newer_format_replaces_nothing(site, tmp_path):

@@ -7,28 +7,24 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Protocol
 
 from qadaemon.errors import QAError, StorageError
 from qadaemon.model.judgement import Severity
 from qadaemon.service.history.references import references_for
+from qadaemon.service.intake import ordering
+from qadaemon.service.intake.dating import with_date_checked
 from qadaemon.service.intake.faults import explained
 from qadaemon.service.intake.jobs import Job, Outcome
 from qadaemon.service.judge.alerting import clear_system_alert, raise_system_alert
 from qadaemon.service.judge.recording import record_results
 from qadaemon.service.site import Site
-from qadaemon.sessions.grouping import grouped
 from qadaemon.spool.files import Spool
 from qadaemon.store import batches, images
 from qadaemon.store.batches import Batch
 
 log = logging.getLogger(__name__)
-
-SMALL_PIXELS = 128 * 512 * 512
-"""The largest batch that the worker kept for daily QC takes."""
-_RECENT = timedelta(days=1)
-_LOOK_AHEAD = 500
 
 
 class Worker(Protocol):
@@ -75,41 +71,15 @@ class Dispatcher:
         idle = [worker for worker in self._workers if worker not in self._tasks]
         queue = self._queue(live, quiet) if idle else []
         for worker in idle:
-            if batch := self._next_for(worker, queue):
+            running = [task.batch for task in self._tasks.values()]
+            if batch := ordering.next_batch(queue, running, express=worker is self._express):
                 with self._setting_aside_on_a_fault(batch):
                     self._start(worker, batch)
         return bool(self._tasks or queue)
 
     def _queue(self, live: bool, quiet: bool) -> list[Batch]:
         with self._site.read() as db:
-            today = batches.waiting(db, live=True, limit=_LOOK_AHEAD, since=datetime.now(UTC) - _RECENT) if live else []
-            older = batches.waiting(db, live=True, limit=_LOOK_AHEAD) if live else []
-            bulk = batches.waiting(db, live=False, limit=_LOOK_AHEAD) if quiet else []
-        # Today's QC goes first. But its verdict builds on the days before, so a few seconds' worth of those go with it.
-        due = {batch.stream for batch in today}
-        backlogs = (alike for alike in grouped(older, lambda batch: batch.stream) if alike[0].stream in due)
-        short = [batch for alike in backlogs if sum(each.pixels for each in alike) <= SMALL_PIXELS for batch in alike]
-        return [*short, *today, *older, *bulk]
-
-    def _next_for(self, worker: Worker, queue: Sequence[Batch]) -> Batch | None:
-        running = [task.batch for task in self._tasks.values()]
-        taken = {batch.id for batch in running}
-        preparing = {(batch.stream, batch.live) for batch in (*running, *queue) if batch.role == "reference"}
-
-        def is_ready(batch: Batch) -> bool:
-            # It waits for its reference; and if it is live, for the session before it, unless that is a larger one.
-            waits = batch.role == "routine" and (batch.stream, batch.live) in preparing
-            ahead = (each for each in running if each.live and batch.live and each.stream == batch.stream)
-            return not (batch.id in taken or waits or any(each.pixels <= batch.pixels for each in ahead))
-
-        ready = filter(is_ready, queue)
-        if worker is not self._express:
-            return next(ready, None)
-        small = (batch for batch in ready if batch.live and batch.pixels <= SMALL_PIXELS)
-        heads = (alike[0] for alike in grouped(small, lambda batch: batch.stream))
-        return min(
-            heads, key=lambda batch: (datetime.now(UTC) - batch.acquired_at > _RECENT, batch.pixels), default=None
-        )
+            return ordering.queued(db, live=live, quiet=quiet)
 
     def _start(self, worker: Worker, batch: Batch) -> None:
         with self._site.read() as db:
@@ -165,15 +135,16 @@ class Dispatcher:
 
     def _record(self, task: _Task, outcome: Outcome) -> None:
         site, batch, now = self._site, task.batch, datetime.now(UTC)
-        notify = batch.live or (batch.live_at is not None and now - batch.live_at < _RECENT)
+        notify = batch.live or (batch.live_at is not None and now - batch.live_at < ordering.RECENT)
         if batch.failure:
             clear_system_alert(site, failure_alert(batch.id))
         with site.write() as db:
             if not _is_current(batch, batches.get(db, batch.id)):
                 return
-            record_results(site, db, batch.id, outcome.results, notify=notify, now=now)
+            record_results(site, db, batch.id, with_date_checked(db, batch, outcome.results), notify=notify, now=now)
             images.mark(db, outcome.scans, outcome.problems)
             batches.finish(db, batch)
+            ordering.requeue_overtakers(db, batch)
             if any(result.reference for result in outcome.results):
                 batches.restart_waiting(db, batch.stream)
         self.recorded += 1

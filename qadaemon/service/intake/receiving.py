@@ -122,7 +122,7 @@ class Reception:
             ]
         for batch_id in whole:
             with self.site.write() as db:
-                batches.set_purged(db, batch_id, False)
+                batches.set_returned(db, batch_id, datetime.now(UTC))
 
     def _is_full(self) -> bool:
         # The reserve lets the database record what has already been accepted.

@@ -38,16 +38,27 @@ def record_results(
     with ExitStack() as stack:
         for scanner in affected | {session.scanner for session in replaced if session.role == "reference"}:
             stack.enter_context(following_references(site, db, scanner))
-        sessions.supersede(db, batch_id, now)
+        sessions.supersede(db, replaced_ids, now)
         added = [_record(desk, batch_id, _plain(result), replaced) for result in results]
     strays.follow_untrended(desk, results)
     kept = {session.setup_id for session in added if session.role == "routine"}
     for setup_id in {session.setup_id for session in replaced if session.phantom and session.role == "routine"} - kept:
         episodes.review(desk, setup_id, replaced_ids)
-    for alert_id in alerts.unsupported(db, replaced_ids):
+    _withdraw_alerts(db, replaced_ids, now)
+    return tuple(session.id for session in added)
+
+
+def withdraw_unrecognised(db: Database, batch_id: int, now: datetime) -> None:
+    """Withdraw a batch's unrecognised sessions, whose images are gone. Its other sessions stand."""
+    gone = [each.id for each in sessions.of_batch(db, str, batch_id) if not (each.phantom or each.superseded)]
+    sessions.supersede(db, gone, now)
+    _withdraw_alerts(db, gone, now)
+
+
+def _withdraw_alerts(db: Database, superseded: Sequence[int], now: datetime) -> None:
+    for alert_id in alerts.unsupported(db, superseded):
         alerts.change(db, alert_id, state="withdrawn", closed_at=now)
         outbox.cancel_alert(db, alert_id)
-    return tuple(session.id for session in added)
 
 
 def _record(desk: Desk, batch_id: int, result: SessionResult, replaced: Sequence[SessionSummary]) -> SessionSummary:
