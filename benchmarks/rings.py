@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.table import print_table
 from qadaemon.analysis.artefacts import measure_artefacts
 from qadaemon.analysis.session import scenes_of
-from qadaemon.metrics.artefacts import find_rings
+from qadaemon.metrics.rings import find_rings
 from qadaemon.model.arrays import Floats
 from qadaemon.model.images import Images
 from qadaemon.model.results import Findings

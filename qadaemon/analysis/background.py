@@ -9,13 +9,16 @@ from qadaemon.model.scene import Scene, Section
 _ROD_MARGIN_MM = 2.0
 
 
+def plain_sections(scene: Scene) -> list[Section]:
+    """The uniform sections, then those that hold nothing but faint rods."""
+    return sorted((each for each in scene.sections if each.module.plain), key=lambda each: not each.module.uniform)
+
+
 def noise_section(scene: Scene) -> Section:
-    """The uniform section, or else one that holds nothing but faint rods."""
-    uniform = [section for section in scene.sections if section.module.uniform]
-    faint = [section for section in scene.sections if section.module.rods and not section.module.inserts]
-    if not uniform + faint:
+    """The best of the `plain_sections`."""
+    if not (sections := plain_sections(scene)):
         raise NotMeasurableError("No uniform part of the phantom was scanned.")
-    return (uniform + faint)[0]
+    return sections[0]
 
 
 def clear_of_rods(section: Section) -> Mask:
@@ -24,7 +27,7 @@ def clear_of_rods(section: Section) -> Mask:
     for rod in section.module.rods:
         if rod.xy_mm:
             centre_mm = section.pose.image_from_phantom(np.array(rod.xy_mm))
-            clear &= section.grid.radii_mm(*centre_mm) > rod.diameter_mm / 2 + _ROD_MARGIN_MM
+            clear &= ~section.grid.disc(centre_mm, rod.diameter_mm / 2 + _ROD_MARGIN_MM)
     return clear
 
 

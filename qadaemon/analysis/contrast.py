@@ -12,7 +12,7 @@ from qadaemon.metrics.roi import DiscStatistics, disc_statistics, mean_half_widt
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Insert, Rod
 from qadaemon.model.pixels import directions, sample
-from qadaemon.model.results import Findings, Measurement, NotMeasured
+from qadaemon.model.results import Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
 
 _INSERT_ROI_MM, _ROD_ROI_MM = 20.0, 2 * float(np.sqrt(100 / np.pi))
@@ -26,7 +26,7 @@ _PARTIAL_VOLUME_HU = 25.0
 def measure_inserts(scene: Scene, found: Findings) -> Findings:
     """Each insert's CT number in the slices within 5 mm of its module's centre, which the ramps give."""
     if found.value("ct_number") is not None and not any(module.inserts for module in scene.phantom.modules):
-        return Findings(not_measured=(NotMeasured(metric="linearity", reason="This phantom has no inserts."),))
+        return missing("linearity", "This phantom has no inserts.")
     findings, named = Findings(), set()
     for section in sections_with(scene, lambda module: module.inserts, "inserts"):
         images = central_images(section, _CENTRAL_MM, found.value("position", "z") if section.module.ramps else None)
@@ -39,7 +39,7 @@ def measure_inserts(scene: Scene, found: Findings) -> Findings:
                 findings += (reading := _ct_number(section, images, insert, target))
                 values_hu[insert] = reading.measurements[0].value
             except NotMeasurableError as error:
-                findings += Findings(not_measured=(NotMeasured(metric="ct_number", reason=f"{target}: {error}"),))
+                findings += missing("ct_number", f"{target}: {error}")
         _check_inside(section, values_hu, ramps_seen=found.value("slice_width") is not None)
         if not findings.value("linearity"):
             findings += _linearity({insert: hu for insert, hu in values_hu.items() if not insert.optional})
@@ -91,7 +91,7 @@ def _linearity(values_hu: dict[Insert, float]) -> Findings:
     """The straight line of measured against nominal CT number."""
     nominal_hu, measured_hu = np.array([insert.hu for insert in values_hu]), np.array(list(values_hu.values()))
     if len(set(nominal_hu)) < 3:
-        return Findings(not_measured=(NotMeasured(metric="linearity", reason="It needs three materials."),))
+        return missing("linearity", "It needs three materials.")
     r_squared = float(np.corrcoef(nominal_hu, measured_hu)[0, 1] ** 2)
     fit = Measurement(metric="linearity", target="inserts", method="r-squared", value=r_squared, headline=False)
     slope = replace(

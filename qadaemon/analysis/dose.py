@@ -10,7 +10,7 @@ from qadaemon.analysis.detectability import task_ttf
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics import dose_efficiency
 from qadaemon.metrics.ttf import frequency_at
-from qadaemon.model.results import Findings, Measurement, NotMeasured
+from qadaemon.model.results import Findings, Measurement, missing
 from qadaemon.model.scene import Scene
 
 _Q2_ROI_RADIUS_MM = float(np.sqrt(500 / np.pi))
@@ -24,7 +24,7 @@ def measure_dose(scene: Scene, found: Findings) -> Findings:
         try:
             value = figure(scene, found + findings)
         except NotMeasurableError as error:
-            findings += Findings(not_measured=(NotMeasured(metric=metric, reason=str(error)),))
+            findings += missing(metric, str(error))
         else:
             measurement = Measurement(
                 metric=metric, target=target, method=method, value=value, unit=unit, headline=False
@@ -48,7 +48,7 @@ def _water_diameter_mm(scene: Scene, found: Findings) -> float:
     reach_mm = (section.diameter_mm or np.inf) / 2 + 2
     if np.hypot(x_mm, y_mm) + reach_mm > grid.columns * grid.dx_mm / 2:
         raise NotMeasurableError("The whole phantom is not in the field of view.")
-    object_hu = section.hu[image][grid.radii_mm(x_mm, y_mm) < reach_mm]
+    object_hu = section.hu[image][grid.disc((x_mm, y_mm), reach_mm)]
     return dose_efficiency.water_equivalent_diameter_mm(object_hu, grid.dx_mm * grid.dy_mm)
 
 
@@ -62,13 +62,13 @@ def _ssde_mgy(scene: Scene, found: Findings) -> float:
 def _threshold_hu(scene: Scene, found: Findings) -> float:
     section = noise_section(scene)
     central_third_mm = (section.diameter_mm or scene.phantom.diameter_mm or 200) / 2 / np.sqrt(3)
-    region = clear_of_rods(section) & (section.grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < central_third_mm)
+    region = clear_of_rods(section) & section.grid.disc(section.pose.xy_mm, central_third_mm)
     return dose_efficiency.threshold_contrast_hu(section.hu[spread_over(section, _MOST_IMAGES)], section.grid, region)
 
 
 def _q2(scene: Scene, found: Findings) -> float:
     ctdi_vol_mgy, section, ttf = _ctdi_vol_mgy(scene, found), noise_section(scene), task_ttf(scene, found)
-    roi = section.grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < _Q2_ROI_RADIUS_MM
+    roi = section.grid.disc(section.pose.xy_mm, _Q2_ROI_RADIUS_MM)
     if not section.usable[roi].all() or not found.value("nps_fav"):
         raise NotMeasurableError("The phantom's centre shows no uniform noise.")
     variance_hu2 = fmean(section.hu[image][roi].var(ddof=1) for image in spread_over(section, _MOST_IMAGES))

@@ -83,7 +83,7 @@ def measure_position(scene: Scene, found: Findings) -> Findings:
         raise NotMeasurableError("The phantom's outline is not in view.")
     axis_mm = scene.session.scans[section.scan[0]].axis_mm
     note = "" if axis_mm else "From the image's centre: the headers do not give the rotation axis."
-    offsets_mm = np.array([pose.x_mm, pose.y_mm]) - (axis_mm or (0, 0))
+    offsets_mm = pose.xy_mm - (axis_mm or (0, 0))
     measurements = [
         replace(_setup("position", name, mm, "mm"), note=note) for name, mm in zip("xy", offsets_mm, strict=True)
     ]

@@ -92,7 +92,7 @@ def _modules(survey: Survey, run: Ints) -> Iterator[tuple[Ints, Module]]:
     image_hu = ndimage.gaussian_filter(np.median(section.hu[middle], axis=0), 0.5 / grid.dx_mm)
     centre_mm, radius_mm = section.centres_mm[middle].mean(axis=0), (section.diameter_mm or 0) / 2
     core_mm, housing_hu = _core(sample(image_hu, grid, _rays_mm(centre_mm, radius_mm)))
-    inside = survey.field & (grid.radii_mm(*centre_mm) < (core_mm / 2 if core_mm else radius_mm - 1) - 3)
+    inside = survey.field & grid.disc(centre_mm, (core_mm / 2 if core_mm else radius_mm - 1) - 3)
     level_hu, noise_hu = centre_and_spread(image_hu[inside])
     module = Module(
         name="draft", background_hu=round(level_hu), **_objects(image_hu - level_hu, inside, section, noise_hu)

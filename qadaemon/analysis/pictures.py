@@ -51,7 +51,7 @@ def _picture(section: Section, rois: tuple[Roi, ...]) -> Picture:
         grid, grid.dx_mm * max(grid.rows, grid.columns) / (_PLAIN_PIXELS if module.uniform else _MOST_PIXELS)
     )
     image_hu = block_means(section.hu.only(images).mean(), grid, shown)
-    background = block_means(section.usable.astype(np.float32), grid, shown) > 0.5
+    background = block_means(section.usable, grid, shown) > 0.5
     level_hu, noise_hu = centre_and_spread(image_hu[background] if background.any() else image_hu)
     reach_hu = max(4 * noise_hu, 20, *(1.2 * abs(rod.contrast_hu) for rod in module.rods))
     if module.bars:

@@ -1,7 +1,6 @@
 """Where a module's objects lie in the images of its section."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,14 +30,13 @@ def central_images(section: Section, reach_mm: float, z_mm: float | None = None)
 def places_mm(section: Section, xy_mm: tuple[float, float]) -> Floats:
     """A point of the phantom frame in each image, shaped (image, 2)."""
     pose = section.pose
-    at_mm: Floats = section.centres_mm + pose.image_from_phantom(np.array(xy_mm)) - (pose.x_mm, pose.y_mm)
+    at_mm: Floats = section.centres_mm + pose.image_from_phantom(np.array(xy_mm)) - pose.xy_mm
     return at_mm
 
 
 def pose_in(section: Section, image: int) -> Pose:
     """The pose in one image. It strays from the section's when the phantom is tilted."""
-    x_mm, y_mm = section.centres_mm[image].tolist()
-    return replace(section.pose, x_mm=x_mm, y_mm=y_mm)
+    return section.pose.at(section.centres_mm[image])
 
 
 def circle(section: Section, label: str, centres_mm: Floats, diameter_mm: float) -> tuple[str, Roi]:

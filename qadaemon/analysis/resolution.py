@@ -14,7 +14,7 @@ from qadaemon.metrics.ttf import frequency_at
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Bars, Bead
 from qadaemon.model.pixels import directions, sample
-from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured
+from qadaemon.model.results import Curve, Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
 
 _RESOLVED_MTF = 0.03
@@ -82,7 +82,7 @@ def measure_point_mtf(scene: Scene, found: Findings) -> Findings:
         try:
             findings += Findings(measurements=(_point_figure(metric, target, level, frequency_per_mm, spectra),))
         except NotMeasurableError as error:
-            findings += Findings(not_measured=(NotMeasured(metric=metric, reason=f"{target}: {error}"),))
+            findings += missing(metric, f"{target}: {error}")
     return findings
 
 

@@ -9,7 +9,7 @@ from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
-from qadaemon.model.results import Findings, NotMeasured, SessionResult
+from qadaemon.model.results import Findings, NotMeasured, SessionResult, missing
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 from qadaemon.registration.recognition import Recognition, recognise
@@ -62,7 +62,7 @@ def _result(session: Session, recognition: Recognition) -> SessionResult:
         try:
             reference = prepare_reference(scene)
         except NotMeasurableError as error:
-            found += Findings(not_measured=(NotMeasured(metric="reference", reason=str(error)),), rescan=(str(error),))
+            found += missing("reference", str(error)) + Findings(rescan=(str(error),))
     return SessionResult(
         scanner=session.scanner,
         protocol=session.protocol,

@@ -11,7 +11,7 @@ from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.jackknife import jackknife_half_width
 from qadaemon.metrics.ttf import Edge, circular_edge, frequency_at
 from qadaemon.model.arrays import Floats
-from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured
+from qadaemon.model.results import Curve, Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
 
 METHOD = "circular-edge"
@@ -43,15 +43,17 @@ def measure_ttf(scene: Scene, found: Findings) -> Findings:
             elif edge := _edge(disc):
                 findings += _transfer(disc.target, edge)
             elif disc.target.startswith(OUTLINE):
-                findings += _not_measured(f"{disc.target}: A thin, dense wall or heavy noise hides the outline's step.")
+                findings += missing(
+                    "ttf50", f"{disc.target}: A thin, dense wall or heavy noise hides the outline's step."
+                )
             else:
                 faint.append(disc.target)
         except NotMeasurableError as error:
-            findings += _not_measured(f"{disc.target}: {error}")
+            findings += missing("ttf50", f"{disc.target}: {error}")
     if faint:
-        findings += _not_measured(f"Too faint for a circular edge (total CNR under 15): {', '.join(faint)}.")
+        findings += missing("ttf50", f"Too faint for a circular edge (total CNR under 15): {', '.join(faint)}.")
     if not any(section.diameter_mm for section in scene.sections):
-        findings += _not_measured(f"{OUTLINE}: The phantom's outline is not in view.")
+        findings += missing("ttf50", f"{OUTLINE}: The phantom's outline is not in view.")
     return findings
 
 
@@ -118,9 +120,5 @@ def _transfer(target: str, edge: Edge) -> Findings:
                 measurements=(measurement.within(jackknife_half_width(partial(at, level), edge.bins)),)
             )
         except NotMeasurableError as error:
-            findings += _not_measured(f"{target}: {error}", metric)
+            findings += missing(metric, f"{target}: {error}")
     return findings
-
-
-def _not_measured(reason: str, metric: str = "ttf50") -> Findings:
-    return Findings(not_measured=(NotMeasured(metric=metric, reason=reason),))

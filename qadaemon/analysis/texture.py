@@ -77,7 +77,7 @@ def _squares(section: Section) -> list[tuple[slice, slice]]:
     Where none fits between the rods, they are 24 mm.
     """
     grid, clear = section.grid, clear_of_rods(section)
-    centre = grid.index_from_image(np.array([section.pose.x_mm, section.pose.y_mm])).round().astype(int)
+    centre = grid.index_from_image(section.pose.xy_mm).round().astype(int)
     steps = sorted(np.ndindex(11, 11), key=lambda step: (step[0] - 5) ** 2 + (step[1] - 5) ** 2)
     for side_mm in (np.clip(64 * grid.dx_mm, 28, 40), 24):
         half = max(4 * round(side_mm / grid.dx_mm / 8), 8)

@@ -4,10 +4,10 @@ The *phantom frame* has its origin on the phantom's axis, and the image frame's 
 """
 
 import math
-from typing import Annotated, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from qadaemon.model.arrays import Floats
 
@@ -47,6 +47,12 @@ class Rod(Definition, frozen=True, kw_only=True):
         if self.radius_mm is None or self.angle_deg is None:
             return None
         return _xy_mm(self.radius_mm, self.angle_deg)
+
+    def at(self, xy_mm: Floats) -> Self:
+        """This rod at a place in the phantom frame."""
+        x_mm, y_mm = xy_mm
+        angle_deg = math.degrees(math.atan2(y_mm, x_mm)) % 360
+        return structs.replace(self, radius_mm=math.hypot(x_mm, y_mm), angle_deg=angle_deg)
 
 
 class Placed(Definition, frozen=True, kw_only=True):
@@ -176,6 +182,11 @@ class Module(Definition, frozen=True, kw_only=True):
     @property
     def discs(self) -> tuple[Insert | Pin, ...]:
         return (*self.inserts, *self.pins)
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is uniform, or holds nothing but faint rods."""
+        return self.uniform or (bool(self.rods) and not self.inserts)
 
     def surround_hu(self, xy_mm: tuple[float, float]) -> float:
         """The material in which an object at this place lies: a block's, else the background."""

@@ -19,12 +19,12 @@ def coarse_grid(grid: Grid, pixel_mm: float) -> Grid:
     )
 
 
-def block_means(images: Floats, grid: Grid, coarse: Grid) -> Floats:
+def block_means(images: Floats | Mask, grid: Grid, coarse: Grid) -> Floats:
     """Average images (..., row, column) onto a `coarse_grid`, in one pass. Pixels left over go from both sides."""
     down, across = round(coarse.dy_mm / grid.dy_mm), round(coarse.dx_mm / grid.dx_mm)
     top, left = (grid.rows - coarse.rows * down) // 2, (grid.columns - coarse.columns * across) // 2
     strips = images[..., top : top + coarse.rows * down, :].reshape(*images.shape[:-2], coarse.rows, down, grid.columns)
-    lines = np.full(down, 1 / (down * across), dtype=np.float32) @ strips
+    lines = np.full(down, 1 / (down * across), dtype=np.float32) @ strips.astype(np.float32, copy=False)
     means: Floats = np.add.reduce(
         [lines[..., left + k : left + coarse.columns * across : across] for k in range(across)]
     )

@@ -115,6 +115,11 @@ class Findings:
         return type(self)(**{name: getattr(self, name) + getattr(other, name) for name in self.__slots__})
 
 
+def missing(metric: str, reason: str) -> Findings:
+    """The finding that a metric could not be measured."""
+    return Findings(not_measured=(NotMeasured(metric=metric, reason=reason),))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class SessionResult:
     """The analysis of those scans of a session that show one phantom and agree with each other."""

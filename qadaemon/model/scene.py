@@ -40,3 +40,9 @@ class Scene:
     """Where the images tell only the family: what its models share, with the family as its ID."""
     sections: tuple[Section, ...]
     reference: Reference | None = None
+    stretches: tuple[Section, ...] = ()
+    """The slices that are in no plain section, as the ring check takes them."""
+
+    def axis_mm(self, section: Section) -> tuple[float, float]:
+        """The rotation axis in a section's images."""
+        return self.session.scans[int(section.scan[0])].axis_or_centre_mm

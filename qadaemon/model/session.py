@@ -44,6 +44,11 @@ class Grid:
         """Each pixel's distance from a point of the image frame, shaped (row, column)."""
         return np.asarray(np.sqrt((self.x_mm - x_mm) ** 2 + (self.y_mm - y_mm)[:, None] ** 2))
 
+    def disc(self, xy_mm: Floats | tuple[float, float], radius_mm: float) -> Mask:
+        """The pixels within a radius of a point of the image frame."""
+        x_mm, y_mm = self.x_mm - xy_mm[0], self.y_mm - xy_mm[1]
+        return np.asarray(x_mm**2 < (max(radius_mm, 0) ** 2 - y_mm**2)[:, None])
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Volume:
@@ -62,6 +67,10 @@ class Volume:
     ctdi_phantom_mm: int | None = None
     """160 or 320: the dosimetry phantom that ``ctdi_vol_mgy`` refers to."""
     exposure_mas: float | None = None
+
+    @property
+    def axis_or_centre_mm(self) -> tuple[float, float]:
+        return self.axis_mm or (0.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -1,16 +1,19 @@
 """Chooses the slices that show one plain cylinder, and decides whether it is water."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from qadaemon.errors import NotRecognisedError
 from qadaemon.model.arrays import Floats, Ints, Mask
-from qadaemon.registration.sections import wall_mm
+from qadaemon.registration.sections import under_outline_hu, wall_mm
 from qadaemon.registration.survey import Survey
 
 _SMALLEST_FIELD_MM = 100.0
 _OTHER_MATERIAL_HU = 15.0
 _PARTIAL_VOLUME_HU = 3.0
 _LOUDEST_HU = 150.0
+_RIM_DEPTHS_MM = np.array([2.0, 2.5, 3.0])
 _WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
 """A liquid in a wall is taken for water even far off calibration. A bare solid may be any plastic."""
 
@@ -32,7 +35,8 @@ def cylinder_slices(survey: Survey) -> Ints:
         same_size = survey.solid
     level_hu = commonest(survey.level_hu[plain & same_size], _OTHER_MATERIAL_HU / 3)
     alike = same_size & survey.solid & (np.abs(survey.level_hu - level_hu) < _OTHER_MATERIAL_HU)
-    return inner_slices(survey, np.flatnonzero((alike & plain) | (same_size & _between(survey, plain & alike))))
+    faulty = _between(survey, plain & alike) | _shifted_ends(survey, plain & alike)
+    return inner_slices(survey, np.flatnonzero((alike & plain) | (same_size & faulty)))
 
 
 def commonest(values: Floats, reach: float) -> float:
@@ -79,13 +83,18 @@ def check_water(survey: Survey, slices: Ints) -> None:
         raise NotRecognisedError(f"These images show a plain cylinder of {level_hu:.0f} HU, which is not water.")
 
 
+def left_out_notes(survey: Survey, measured: int) -> tuple[str, ...]:
+    """Says so if not all of a water phantom's images were measured."""
+    left_out = int(survey.solid.sum()) - measured
+    return (f"{left_out} of the images show more than water, and were not measured.",) if left_out else ()
+
+
 def plain_notes(survey: Survey, slices: Ints) -> tuple[str, ...]:
-    """What a reader should know about the slices that were taken for water."""
-    left_out = int(survey.solid.sum()) - len(slices)
-    notes = [f"{left_out} of the images show more than water, and were not measured."] if left_out else []
+    """What a reader should know about the plain slices that were taken for water."""
+    notes = left_out_notes(survey, len(slices))
     if survey.edged[slices].any() and not wall_mm(survey, slices):
-        notes.append("No wall is seen. The uniform part of a solid phantom, scanned alone, also reads as water.")
-    return tuple(notes)
+        notes += ("No wall is seen. The uniform part of a solid phantom, scanned alone, also reads as water.",)
+    return notes
 
 
 def _between(survey: Survey, plain: Mask) -> Mask:
@@ -93,3 +102,19 @@ def _between(survey: Survey, plain: Mask) -> Mask:
     flanked = np.zeros_like(plain)
     flanked[1:-1] = plain[:-2] & plain[2:] & (survey.scan[:-2] == survey.scan[2:])
     return flanked & survey.solid & ~survey.dense
+
+
+def _shifted_ends(survey: Survey, plain: Mask) -> Mask:
+    """A scan's first or last slice, where an outer detector row moves its rim and its inside alike.
+
+    An end cap or another module leaves the rim as it is. Air at the end of a bare phantom lightens both.
+    """
+    shifted, firsts = np.zeros_like(plain), np.flatnonzero(survey.index == 0).tolist()
+    for first, end in pairwise([*firsts, len(plain)]):
+        for at, beside in ((first, first + 1), (end - 1, end - 2)) if end - first > 1 else ():
+            step_hu = survey.level_hu[at] - survey.level_hu[beside]
+            if plain[beside] and not plain[at] and survey.plain[at] and survey.edged[[at, beside]].all():
+                ours_hu, theirs_hu = (np.median(under_outline_hu(survey, k, _RIM_DEPTHS_MM)) for k in (at, beside))
+                alike = abs(ours_hu - theirs_hu - step_hu) < abs(step_hu) / 3 and abs(step_hu) < _WALLED_WATER_HU
+                shifted[at] = alike and (step_hu > 0 or wall_mm(survey, np.array([beside])) > 0)
+    return shifted

@@ -28,10 +28,10 @@ def fit_module(survey: Survey, slices: Ints, centres_mm: Floats, module: Module,
     middle = slices[np.argsort(np.abs(survey.z_mm[slices] - np.median(survey.z_mm[slices])))[:_MOST_SLICES]]
     shift_mm = centres_mm[slices].mean(axis=0) - centres_mm[middle].mean(axis=0)
     image_hu, grid = _smooth_mean(survey, middle)
-    pose = _refined(survey, image_hu, grid, module, _moved(rough, -shift_mm))
+    pose = _refined(survey, image_hu, grid, module, rough.at(rough.xy_mm - shift_mm))
     if pose is None or not _holds_its_objects(survey, image_hu, grid, module, pose):
         return None
-    return None if _holds_others(survey, middle, module, pose) else _moved(pose, shift_mm)
+    return None if _holds_others(survey, middle, module, pose) else pose.at(pose.xy_mm + shift_mm)
 
 
 def bar_evidence(survey: Survey, at: int, module: Module, pose: Pose) -> float:
@@ -45,10 +45,6 @@ def bar_evidence(survey: Survey, at: int, module: Module, pose: Pose) -> float:
         wave = taper * np.exp(2j * np.pi * along_mm / bars.period_mm)
         total += abs((profile_hu - np.average(profile_hu, weights=taper)) @ wave) / taper.sum()
     return total
-
-
-def _moved(pose: Pose, shift_mm: Floats) -> Pose:
-    return replace(pose, x_mm=float(pose.x_mm + shift_mm[0]), y_mm=float(pose.y_mm + shift_mm[1]))
 
 
 def _smooth_mean(survey: Survey, slices: Ints) -> tuple[Floats, Grid]:

@@ -15,6 +15,7 @@ from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
 from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, posed_rods, quiet_slices, sight
 from qadaemon.registration.sections import cut_section
+from qadaemon.registration.stretches import busy_stretches
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, landmarks
 
@@ -58,10 +59,13 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     # Where no model's layout fits, as when modules are put back in another order, the nearest is not named.
     possible = rivals if fewest else fitting
     phantom, sightings = (fitting[0].phantom, fitting[0].sightings) if len(possible) == 1 else _shared(fitting, family)
+    if not sightings:
+        return None
     sections = tuple(
         cut_section(survey, sighting.slices, _named(phantom, survey, sighting), sighting.pose) for sighting in sightings
     )
-    return Scene(session=survey.session, phantom=phantom, sections=sections) if sections else None
+    stretches = tuple(busy_stretches(survey, phantom, sightings, finder.centres_mm))
+    return Scene(session=survey.session, phantom=phantom, sections=sections, stretches=stretches)
 
 
 def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[Sighting, ...]]:
@@ -211,14 +215,13 @@ class _Search:
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
         if module.rods:
             return posed_rods(self._survey, self._finder.centres_mm, module, slices, hint)
-        x_mm, y_mm = self._finder.centres_mm[slices].mean(axis=0).tolist()
         pose = own.pose if own and own.pose and not (hint and _same_places(module, own.pose, hint)) else hint or Pose()
-        pose = replace(pose, x_mm=x_mm, y_mm=y_mm)
+        pose = pose.at(self._finder.centres_mm[slices].mean(axis=0))
         return Sighting(module=module, slices=slices, touched=slices, pose=pose, likeness=own.likeness if own else 0)
 
 
 def _same_places(module: Module, one: Pose, other: Pose) -> bool:
     """Whether two poses put the module's beads in nearly the same places. Beads alone show the roll only roughly."""
     places_mm = np.array([bead.xy_mm for bead in module.beads])
-    ours_mm, theirs_mm = (pose.image_from_phantom(places_mm) - (pose.x_mm, pose.y_mm) for pose in (one, other))
+    ours_mm, theirs_mm = (pose.image_from_phantom(places_mm) - pose.xy_mm for pose in (one, other))
     return bool(np.abs(ours_mm - theirs_mm).max() < 2)

@@ -29,7 +29,7 @@ def quiet_slices(survey: Survey, centres_mm: Floats, radius_mm: float) -> Mask:
     """The slices with no object within this radius."""
     quiet = survey.plain.copy()
     for at in np.flatnonzero(survey.solid & ~survey.plain):
-        inside = survey.interior(at) & (survey.grid.radii_mm(*centres_mm[at]) < radius_mm - 4)
+        inside = survey.interior(at) & survey.grid.disc(centres_mm[at], radius_mm - 4)
         if inside.any():
             departure_hu = survey.coarse_hu[at] - survey.level_hu[at]
             marked = inside & (np.abs(departure_hu) > max(_OBJECT_HU, 4 * survey.noise_hu[at]))
@@ -109,7 +109,7 @@ def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     )
     shapes[..., :4] = 0  # Shading across the phantom is as strong as the rods.
     pixels = radii_mm[:, None] * (2 * np.pi / _ANGLES) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
-    values_hu = mean_hu[survey.coarse_field & (survey.grid.radii_mm(*centre_mm) < outer_mm)]
+    values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centre_mm, outer_mm)]
     noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
     energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()
     snr: Floats = template.correlation(spectra[None], shapes * pixels)[0] / (noise_hu * np.sqrt(energy))

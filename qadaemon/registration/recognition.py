@@ -13,12 +13,13 @@ from qadaemon.model.reference import Reference, choose_reference
 from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
 from qadaemon.registration.agreement import agreeing_groups
-from qadaemon.registration.cylinder import check_water, cylinder_slices, plain_notes
+from qadaemon.registration.cylinder import check_water, cylinder_slices, left_out_notes, plain_notes
 from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.rods.identify import identify_rods
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.survey import Survey, survey_scan
 from qadaemon.registration.template import landmarks
+from qadaemon.registration.vessel import water_in_vessel
 
 WATER = "water"
 _PLAIN_TOLERANCE_HU = 25.0
@@ -75,7 +76,7 @@ def _recognise_group(
 def _identify(
     survey: Survey, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
 ) -> list[Recognition]:
-    named = [phantom for phantom in phantoms.values() if phantom_id in (None, phantom.id, phantom.family)]
+    named = _named(phantoms, phantom_id)
     modular = [phantom for phantom in named if is_modular(phantom)]
     if scene := identify_modules(survey, modular):
         reference = choose_reference(references, scene.phantom.id, survey.session.protocol)
@@ -85,7 +86,18 @@ def _identify(
         return [
             Recognition(scans=tuple(np.unique(survey.scan[within]).tolist()), scene=replace(scene, reference=reference))
         ]
-    slices = cylinder_slices(survey)
+    water = phantoms[WATER]
+    mostly_plain = 2 * survey.plain.sum() > survey.solid.sum()
+    if water in named and not mostly_plain and (section := water_in_vessel(survey, water.modules[0])):
+        notes = left_out_notes(survey, len(section.hu))
+        return [_of_scene(Scene(session=survey.session, phantom=water, sections=(section,)), notes)]
+    return _identify_cylinder(survey, phantoms, references, phantom_id)
+
+
+def _identify_cylinder(
+    survey: Survey, phantoms: Mapping[str, Phantom], references: Sequence[Reference], phantom_id: str | None
+) -> list[Recognition]:
+    named, slices = _named(phantoms, phantom_id), cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
     rods = identify_rods(plain, survey.session, {p.id: p for p in named if not is_modular(p)}, references, phantom_id)
     if rods.scenes:
@@ -105,6 +117,10 @@ def _identify(
     section = plain if module == plain.module else cut_section(survey, slices, module)
     scene = Scene(session=survey.session, phantom=phantom, sections=(section,))
     return [_of_scene(scene, plain_notes(survey, slices) if phantom.id == WATER else ())]
+
+
+def _named(phantoms: Mapping[str, Phantom], phantom_id: str | None) -> list[Phantom]:
+    return [phantom for phantom in phantoms.values() if phantom_id in (None, phantom.id, phantom.family)]
 
 
 def _plain_phantom(survey: Survey, slices: Ints, plain: Section, phantoms: Mapping[str, Phantom]) -> Phantom:

@@ -32,20 +32,20 @@ def axis_mm(survey: Survey, slices: Ints, through: Ints) -> Floats:
     return line_mm
 
 
-def wall_mm(survey: Survey, slices: Ints) -> float:
+def under_outline_hu(survey: Survey, at: int, depths_mm: Floats) -> Floats:
+    """One slice at these depths under its outline, along the rays that are in view: (ray, depth)."""
+    grid, circle_mm = survey.session.grid, survey.circles_mm[at]
+    points_mm = circle_mm[:2] + directions(90)[:, None] * (circle_mm[2] - depths_mm)[:, None]
+    return sample(survey.image(at), grid, points_mm[sample(survey.field, grid, points_mm[:, 0]) > 0.99])
+
+
+def wall_mm(survey: Survey, slices: Ints, thickest_mm: float = WALL_MM) -> float:
     """The thickness of the wall round plain slices; zero where they have none, or no outline in view."""
     edged = slices[survey.edged[slices]]
     if not edged.size:
         return 0.0
-    grid, depths_mm = survey.session.grid, np.arange(1.5, WALL_MM + 6, 0.5)
-    profiles_hu = []
-    for at in edged[np.unique(np.linspace(0, len(edged) - 1, 3).astype(int))]:
-        points_mm = (
-            survey.circles_mm[at, :2] + directions(90)[:, None] * (survey.circles_mm[at, 2] - depths_mm)[:, None]
-        )
-        seen = sample(survey.field, grid, points_mm[:, 0]) > 0.99
-        profiles_hu.append(sample(survey.image(at), grid, points_mm[seen]))
-    rays_hu = np.concatenate(profiles_hu)
+    depths_mm, some = np.arange(1.5, thickest_mm + 6, 0.5), np.unique(np.linspace(0, len(edged) - 1, 3).astype(int))
+    rays_hu = np.concatenate([under_outline_hu(survey, at, depths_mm) for at in edged[some]])
     if not rays_hu.size:
         return 0.0
     profile_hu = np.median(rays_hu, axis=0)
@@ -59,9 +59,8 @@ def wall_mm(survey: Survey, slices: Ints) -> float:
 def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None = None) -> Section:
     """The section of these slices. Without a pose it is centred on their outline, or on the image."""
     grid, centres_mm = survey.session.grid, axis_mm(survey, slices, slices)
-    x_mm, y_mm = centres_mm.mean(axis=0)
-    pose = pose or Pose(x_mm=float(x_mm), y_mm=float(y_mm))
-    centres_mm = centres_mm + np.array([pose.x_mm - x_mm, pose.y_mm - y_mm])
+    pose = pose or Pose().at(centres_mm.mean(axis=0))
+    centres_mm = centres_mm + pose.xy_mm - centres_mm.mean(axis=0)
     edged = slices[survey.edged[slices]]
     diameter_mm = 2 * float(np.median(survey.circles_mm[edged, 2])) if edged.size else None
     section = Section(
@@ -81,27 +80,21 @@ def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None 
 
 def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
     module, pose, grid = section.module, section.pose, section.grid
-    clearance_mm = _CLEARANCE_MM + float(np.abs(section.centres_mm - [pose.x_mm, pose.y_mm]).max())
+    clearance_mm = _CLEARANCE_MM + float(np.abs(section.centres_mm - pose.xy_mm).max())
     radius_mm = np.inf
     if module.core_mm:
         radius_mm = module.core_mm / 2
     elif section.diameter_mm:
         radius_mm = section.diameter_mm / 2 - wall_mm(survey, slices)
-
-    def within(xy_mm: Floats, reach_mm: float) -> Mask:
-        inside: Mask = (grid.x_mm - xy_mm[0]) ** 2 < (reach_mm**2 - (grid.y_mm - xy_mm[1]) ** 2)[:, None]
-        return inside
-
-    centre_mm = np.array([pose.x_mm, pose.y_mm])
     discs: tuple[Insert | Pin | Bead, ...] = (*module.discs, *module.beads)
-    usable = survey.field & within(centre_mm, radius_mm - clearance_mm)
+    usable = survey.field & grid.disc(pose.xy_mm, radius_mm - clearance_mm)
     for disc in discs:
-        usable &= ~within(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
-    depths_mm = radius_mm - clearance_mm - survey.grid.radii_mm(*centre_mm)
+        usable &= ~grid.disc(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
+    depths_mm = radius_mm - clearance_mm - survey.grid.radii_mm(*pose.xy_mm)
     foreign = _foreign(survey, slices, survey.coarse_field & (depths_mm > 1))
     # The blur of a flat bubble under the wall reaches further in than the wall's own.
     rim = survey.coarse_field & (np.abs(depths_mm) <= 1)
-    if section.diameter_mm and not module.core_mm:
+    if section.diameter_mm:
         foreign[rim] = survey.coarse_hu[:, rim][slices].min(axis=0) < survey.level_hu[slices].min() - _AIR_STEP_HU
     if foreign.any():
         rows, columns = (
@@ -123,7 +116,7 @@ def _foreign(survey: Survey, slices: Ints, inside: Mask) -> Mask:
     if not (marked.any() and survey.plain[slices].all() and survey.edged[slices].any()):
         return marked
     labels = ndimage.label(marked, np.ones((3, 3)))[0]
-    rotation_mm = survey.session.scans[survey.scan[slices[0]]].axis_mm or (0.0, 0.0)
+    rotation_mm = survey.session.scans[survey.scan[slices[0]]].axis_or_centre_mm
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         part = labels[box] == label
         size_mm = max(part.shape) * survey.grid.dx_mm

@@ -89,11 +89,11 @@ def survey_scan(session: Session, number: int) -> Survey:
     volume, grid = session.scans[number], session.grid
     # Some makers fill the corners with air and declare no padding, so the rim of that circle is no outline.
     rim_mm = max(grid.x_mm[-1], grid.y_mm[-1]) - grid.dx_mm
-    field = volume.in_field & (grid.x_mm**2 <= (rim_mm**2 - grid.y_mm**2)[:, None])
+    field = volume.in_field & grid.disc((0, 0), rim_mm)
     coarse = coarse_grid(grid, _COARSE_MM)
-    coarse_field = block_means(field.astype(np.float32), grid, coarse) > 0.999
+    coarse_field = block_means(field, grid, coarse) > 0.999
     coarse_hu, circles_mm = block_means(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
-    axis_mm = volume.axis_mm or (0.0, 0.0)
+    axis_mm = volume.axis_or_centre_mm
     looks = np.array(
         [
             _look(image_hu, _interior(coarse, coarse_field, circle), coarse, axis_mm, edged=not np.isnan(circle[0]))
@@ -138,8 +138,7 @@ def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
     if np.isnan(radius_mm):
         # An outline too short to fit, with its wall, may still cut the rim of the field.
         x_mm, y_mm, radius_mm = 0.0, 0.0, max(grid.x_mm[-1], grid.y_mm[-1])
-    inside: Mask = field & ((grid.x_mm - x_mm) ** 2 < ((radius_mm - WALL_MM) ** 2 - (grid.y_mm - y_mm) ** 2)[:, None])
-    return inside
+    return field & grid.disc((x_mm, y_mm), radius_mm - WALL_MM)
 
 
 def _look(
@@ -155,17 +154,15 @@ def _look(
     # A dead detector element draws a ring as dense as an insert.
     if dense and is_ring(inside & (image_hu > level_hu + max(_FAINT_HU, 5 * noise_hu)), grid, axis_mm):
         return True, level_hu, noise_hu, True, False
+    return True, level_hu, noise_hu, not dense and is_plain(image_hu - level_hu, inside, grid, noise_hu), dense
+
+
+def is_plain(contrast_hu: Floats, inside: Mask, grid: Grid, noise_hu: float) -> bool:
+    """Whether these pixels of a coarse slice, less its level, hold nothing but bubbles and faint or thin marks."""
     if 3 * noise_hu > _FAINT_HU:
         # In heavy noise an insert shows only in the mean of several pixels.
-        smooth_hu = ndimage.uniform_filter((image_hu - level_hu) * inside, 3)
-        plain = _plain(smooth_hu, inside, max(_FAINT_HU, 1.2 * noise_hu), pixel_mm2)
-    else:
-        plain = _plain(image_hu - level_hu, inside, _FAINT_HU, pixel_mm2)
-    return True, level_hu, noise_hu, plain and not dense, dense
-
-
-def _plain(contrast_hu: Floats, inside: Mask, threshold_hu: float, pixel_mm2: float) -> bool:
-    marked = inside & (np.abs(contrast_hu) > threshold_hu)
+        contrast_hu = ndimage.uniform_filter(contrast_hu * inside, 3)
+    marked = inside & (np.abs(contrast_hu) > max(_FAINT_HU, 1.2 * noise_hu))
     if (count := np.count_nonzero(marked)) < _OBJECT.size:
         return True
     if count > 0.15 * inside.sum() or objects_in(marked & (contrast_hu > 0)).any():
@@ -173,4 +170,4 @@ def _plain(contrast_hu: Floats, inside: Mask, threshold_hu: float, pixel_mm2: fl
     # An air pocket of any size lies against the wall.
     labels = ndimage.label(dark := objects_in(marked & (contrast_hu < 0)))[0]
     pockets = np.isin(labels, labels[~ndimage.binary_erosion(inside) & (contrast_hu < SOLID_HU)])
-    return bool((dark & ~pockets).sum() * pixel_mm2 < _BUBBLES_MM2)
+    return bool((dark & ~pockets).sum() * grid.dx_mm * grid.dy_mm < _BUBBLES_MM2)

@@ -176,6 +176,40 @@ def test_a_dead_detector_element_in_one_row_is_a_ring_and_no_object(phantoms, ri
     assert measured(analysed(session, phantoms), "ring_amplitude").value == pytest.approx(abs(ring_hu), rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("name", "z_mm"), [("acr-464", 0), ("acr-464", 20), ("acr-464", 120), ("catphan-604", 0), ("catphan-604", 45)]
+)
+def test_a_ring_is_found_among_inserts_and_bars_and_across_two_modules(phantoms, name, z_mm):
+    # On the axis, where the phantom's own circles of objects look most like rings.
+    session = scan(phantoms[name], [0, 20, 40, 45, 120], pose=Pose())
+    clean = measured(analysed(session, phantoms), "ring_amplitude")
+    session.scans[0].hu[session.scans[0].z_mm == z_mm] += 8 * (np.abs(session.grid.radii_mm(0, 0) - 25) < 0.75)
+
+    ring = measured(analysed(session, phantoms), "ring_amplitude")
+
+    assert (clean.value, ring.value) == (0, pytest.approx(8, rel=0.3))
+    assert ring.note.startswith(f"Bright ring 25 mm from the rotation axis, at z = {z_mm} mm")
+
+
+@pytest.mark.parametrize("hu", [-100, 25])
+def test_a_spot_on_the_axis_is_an_artefact_and_no_bubble(phantoms, hu):
+    session = changed(scan(phantoms["water"], [0, 5]), lambda volume: volume.hu + hu * volume.grid.disc((0, 0), 2))
+
+    spot = measured(analysed(session, phantoms), "ring_amplitude")
+
+    assert spot.value == pytest.approx(abs(hu), abs=10)  # three standard errors
+    assert "spot on the rotation axis" in spot.note
+
+
+@pytest.mark.parametrize("hu", [-30, 30])
+def test_an_outer_detector_row_is_measured_and_an_end_cap_is_not(phantoms, hu):
+    session = scan(phantoms["water"], range(-15, 20, 5), pose=Pose(), placement={"wall_mm": 6})
+    session.scans[0].hu[0] += hu * (1 + session.scans[0].hu[0] / 1000)
+    session.scans[0].hu[-1] += 45 * session.grid.disc((0, 0), 94)
+
+    assert measured(analysed(session, phantoms), "slice_spread").value == pytest.approx(30, abs=0.6)
+
+
 def test_a_flat_bubble_under_the_wall_is_no_ring(phantoms):
     session = scan(phantoms["water"], [0, 5, 10], pose=Pose(), placement={"wall_mm": 6}, noise_sd_hu=3)
     grid, inner_mm = session.grid, 94

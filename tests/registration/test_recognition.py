@@ -221,6 +221,31 @@ def test_a_water_phantom_keeps_only_its_water(phantoms):
     assert np.abs(section.hu.mean()[section.usable]).max() < 12  # six standard deviations
 
 
+@pytest.mark.parametrize(("wall_mm", "pins_hu"), [(20, ()), (6, (920,)), (16, (920,))])
+def test_a_thick_wall_or_one_dense_pin_leaves_it_water(phantoms, wall_mm, pins_hu):
+    placement = {"wall_mm": wall_mm, "couch": True}
+
+    [result] = analyze_session(scan(stranger(*pins_hu), [-5, 0, 5], placement=placement, offset_hu=2), phantoms)
+
+    assert result.phantom == "water"
+    figures_hu = [
+        measured(result, metric).value for metric in ("ct_number", "noise_sd", "uniformity", "ring_amplitude")
+    ]
+    assert figures_hu == pytest.approx([2, 5, 0, 0], abs=0.5)
+
+
+@pytest.mark.parametrize(("wall_mm", "inserts_hu"), [(0, (920,)), (6, (920, 340)), (6, (920, -200))])
+def test_a_pin_with_no_wall_or_with_other_inserts_is_no_water_phantom(phantoms, wall_mm, inserts_hu):
+    assert recognised(scan(stranger(*inserts_hu), [0], placement={"wall_mm": wall_mm}), phantoms) is None
+
+
+def test_the_outline_gives_the_centre_where_faint_rods_cannot(phantoms):
+    for seed in range(3):
+        [scene] = scenes_of(scan(phantoms["mita-cct183"], [-5, 0, 5], seed=seed, noise_sd_hu=9), phantoms)
+
+        assert (scene.phantom.id, scene.sections[0].pose.xy_mm) == ("mita", pytest.approx(ASKEW.xy_mm, abs=0.05))
+
+
 def test_a_named_phantom_settles_what_the_images_leave_open(phantoms):
     sensitometry, uniform = (scan(phantoms["catphan-600"], [z_mm]) for z_mm in (0, -160))
 

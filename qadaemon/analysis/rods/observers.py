@@ -7,14 +7,14 @@ import numpy as np
 
 from qadaemon.analysis.rods.observation import Observation, RodObservation, observe_rods
 from qadaemon.analysis.rods.paper_observers import paper_findings
-from qadaemon.analysis.rods.rows import ALL, HEADLINE_RODS, curve, detection_rows, estimation_row, missing, row
+from qadaemon.analysis.rods.rows import ALL, HEADLINE_RODS, curve, detection_rows, estimation_row, row
 from qadaemon.analysis.rods.signal_gain import signal_gains, why_withheld
 from qadaemon.analysis.rods.survey import Survey, rod_section
 from qadaemon.metrics.channels import ROI_MM
 from qadaemon.metrics.pooled_observers import pooled_cslo
 from qadaemon.metrics.roc import Z95, auc_from, dprime_from, roc_curve
 from qadaemon.metrics.rod_ttf import gaussian_ttf
-from qadaemon.model.results import Curve, Findings, Measurement, Roi
+from qadaemon.model.results import Curve, Findings, Measurement, Roi, missing
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 

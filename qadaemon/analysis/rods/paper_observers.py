@@ -6,13 +6,13 @@ import numpy as np
 
 from qadaemon.analysis.rods.observation import Observation
 from qadaemon.analysis.rods.reference import PROTOCOL_IMAGES
-from qadaemon.analysis.rods.rows import ALL, HEADLINE_RODS, curve, detection_rows, estimation_row, missing
+from qadaemon.analysis.rods.rows import ALL, HEADLINE_RODS, curve, detection_rows, estimation_row
 from qadaemon.analysis.rods.samples import PROTOCOL_PAIRS, Pairs, pair_rods
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.channels import ROI_MM
 from qadaemon.metrics.shuffled_observers import Shuffle, draw_shuffles, shuffled_cho, shuffled_cslo
 from qadaemon.model.arrays import Ints
-from qadaemon.model.results import Findings, Measurement, Roi
+from qadaemon.model.results import Findings, Measurement, Roi, missing
 from qadaemon.model.scene import Scene
 
 _FEWEST_PAIRS = 40

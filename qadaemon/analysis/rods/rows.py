@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from qadaemon.metrics.roc import FALSE_POSITIVE_FRACTIONS, Z95, Estimate, auc_from, dprime_from
 from qadaemon.metrics.shuffled_observers import Estimation
 from qadaemon.model.arrays import Floats
-from qadaemon.model.results import Curve, Findings, Measurement, NotMeasured
+from qadaemon.model.results import Curve, Measurement
 
 ALL = "all"
 HEADLINE_RODS = 4
@@ -58,7 +58,3 @@ def curve(target: str, method: str, heights: Floats) -> Curve:
     )
     x, x_label = FALSE_POSITIVE_FRACTIONS, "False-positive fraction"
     return Curve(kind=kind, target=target, method=method, x=x, y=heights, x_label=x_label, y_label=y_label)
-
-
-def missing(metric: str, reason: str) -> Findings:
-    return Findings(not_measured=(NotMeasured(metric=metric, reason=reason),))

@@ -55,7 +55,7 @@ class Survey:
 
     @property
     def centre_mm(self) -> Floats:
-        return np.array([self.section.pose.x_mm, self.section.pose.y_mm])
+        return self.section.pose.xy_mm
 
     def patch(self, site: Site) -> RodPatch:
         """The mean ROI of one rod alone."""
@@ -98,7 +98,7 @@ def survey_rods(scene: Scene) -> Survey:
     if section is None:
         raise NotMeasurableError("No low-contrast rods were scanned.")
     rods = tuple(rod for rod in section.module.rods if rod.xy_mm)
-    axis_mm = scene.session.scans[section.scan[0]].axis_mm or (0.0, 0.0)
+    axis_mm = scene.axis_mm(section)
     mean_hu = section.hu.mean()
     pose = _pose_from_rods(replace(section, hu=Images([mean_hu])), rods, axis_mm)
     survey = _fitted(replace(section, pose=pose or section.pose), mean_hu, axis_mm, USUAL_TTF50_PER_MM)
@@ -124,7 +124,7 @@ def _fitted(section: Section, mean_hu: Floats, axis_mm: tuple[float, float], ttf
     grid, rods = section.grid, tuple(rod for rod in section.module.rods if rod.xy_mm)
     places_mm = section.pose.image_from_phantom(layout_mm(rods))
     reach_mm = np.hypot(*layout_mm(rods).T).max() + _BAND_MM + ROI_MM / math.sqrt(2)
-    mask = interior(section.usable, grid) & (grid.radii_mm(section.pose.x_mm, section.pose.y_mm) < reach_mm)
+    mask = interior(section.usable, grid) & grid.disc(section.pose.xy_mm, reach_mm)
     discs = [
         blurred_disc(grid.x_mm - x_mm, grid.y_mm - y_mm, rod.diameter_mm, ttf50_per_mm)
         for rod, (x_mm, y_mm) in zip(rods, places_mm, strict=True)

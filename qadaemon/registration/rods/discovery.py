@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from msgspec import structs
 
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Rod
@@ -96,10 +95,7 @@ def _all_placed(blobs: Sequence[Blob], rods: Sequence[Rod], pose: Pose) -> tuple
     if max(misfits) > 0.25 or strongest not in chosen:
         return ()
     places_mm = pose.phantom_from_image(np.array([blobs[number].xy_mm for number in chosen]))
-    return tuple(
-        structs.replace(rod, radius_mm=math.hypot(x, y), angle_deg=math.degrees(math.atan2(y, x)) % 360)
-        for rod, (x, y) in zip(rods, places_mm, strict=True)
-    )
+    return tuple(rod.at(xy_mm) for rod, xy_mm in zip(rods, places_mm, strict=True))
 
 
 def _pair_off(blobs: Sequence[Blob], rods: Sequence[Rod], gain: float) -> tuple[list[float], list[int]]:

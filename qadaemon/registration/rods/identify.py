@@ -15,7 +15,7 @@ from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
 from qadaemon.model.shading import interior
 from qadaemon.registration.rods.discovery import Blob, apart, find_blobs
-from qadaemon.registration.rods.layouts import Layout, candidates, known_layouts
+from qadaemon.registration.rods.layouts import Layout, candidates, known_layouts, rods_of, with_rods
 from qadaemon.registration.rods.matching import MOST_STRAYS, Match, RodMatcher
 from qadaemon.registration.rods.pose import fit_at
 from qadaemon.registration.rods.repeats import posed_groups
@@ -51,7 +51,7 @@ def identify_rods(
     `NotRecognisedError` for a reference session that shows faint objects of no known phantom.
     """
     possible, grid = candidates(phantoms, phantom_id), plain.grid
-    near = interior(plain.usable, grid) & (grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm) < 60)
+    near = interior(plain.usable, grid) & grid.disc(plain.pose.xy_mm, 60)
     # A new reference must not inherit the places of the one that it replaces.
     layouts = known_layouts(possible, references if session.role == "routine" else (), session.protocol)
     in_view = possible and near.sum() * grid.dx_mm * grid.dy_mm > _SMALLEST_AREA_MM2
@@ -107,7 +107,16 @@ def _scene(matcher: RodMatcher, match: Match, uniform: Mask) -> Scene | None:
     layout, strays = _completed(matcher, match)
     if layout.reference is None and len(strays) > MOST_STRAYS:
         return None
-    modules, pose = layout.phantom.modules, match.fit.pose
+    pose = match.fit.pose
+    if matcher.plain.diameter_mm is not None:
+        # An outline shows the centre far better than faint rods do. They stay where they were found.
+        fitted, pose = pose, pose.at(matcher.plain.centres_mm[match.images].mean(axis=0))
+        rods = tuple(
+            rod.at(pose.phantom_from_image(fitted.image_from_phantom(np.array(rod.xy_mm)))) if rod.xy_mm else rod
+            for rod in rods_of(layout.phantom)
+        )
+        layout = replace(layout, phantom=with_rods(layout.phantom, rods))
+    modules = layout.phantom.modules
     sections = [_section(matcher.plain, next(each for each in modules if each.rods), pose, match.images, strays)]
     plain_module = next((module for module in modules if module.uniform), None)
     if plain_module and uniform.any():
@@ -138,7 +147,7 @@ def _completed(matcher: RodMatcher, match: Match) -> tuple[Layout, list[Blob]]:
 def _section(plain: Section, module: Module, pose: Pose, images: Mask, strays: Sequence[Blob]) -> Section:
     usable = plain.usable.copy()
     for blob in strays:
-        usable &= plain.grid.radii_mm(*blob.xy_mm) > blob.diameter_mm / 2 + 2
+        usable &= ~plain.grid.disc(blob.xy_mm, blob.diameter_mm / 2 + 2)
     tilt_mm = plain.centres_mm[images] - plain.centres_mm[images].mean(axis=0)
     return replace(
         plain,
@@ -147,7 +156,7 @@ def _section(plain: Section, module: Module, pose: Pose, images: Mask, strays: S
         hu=plain.hu.only(images),
         scan=plain.scan[images],
         z_mm=plain.z_mm[images],
-        centres_mm=tilt_mm + np.array([pose.x_mm, pose.y_mm]),
+        centres_mm=tilt_mm + pose.xy_mm,
         usable=usable,
     )
 

@@ -56,10 +56,9 @@ class RodFilter:
     def __init__(self, plain: Section, axis_mm: tuple[float, float], diameters_mm: Iterable[float]) -> None:
         self.grid = _coarse(plain.grid)
         self.hu = np.array([block_means(image, plain.grid, self.grid) for image in plain.hu])
-        radii_mm = self.grid.radii_mm(plain.pose.x_mm, plain.pose.y_mm)
-        usable = block_means(plain.usable.astype(np.float32), plain.grid, self.grid) > 0.999
-        self.usable: Mask = interior(usable, self.grid) & (radii_mm < _FIELD_RADIUS_MM)
-        self._central = self.usable & (radii_mm < _NOISE_RADIUS_MM)
+        usable = block_means(plain.usable, plain.grid, self.grid) > 0.999
+        self.usable: Mask = interior(usable, self.grid) & self.grid.disc(plain.pose.xy_mm, _FIELD_RADIUS_MM)
+        self._central = self.usable & self.grid.disc(plain.pose.xy_mm, _NOISE_RADIUS_MM)
         self._shading = Shading(self.grid, self.usable, axis_mm)
         self._filters: dict[float, Floats] = {}
         self._strengths: dict[float, float] = {}
@@ -88,8 +87,7 @@ class RodFilter:
 
     def fringe(self, spot: Spot) -> Mask:
         """The pixels in which a rod dominates the maps."""
-        x_mm, y_mm = self.grid.x_mm - spot.xy_mm[0], self.grid.y_mm[:, None] - spot.xy_mm[1]
-        return np.asarray(x_mm**2 < (spot.diameter_mm / 2 + FRINGE_MM) ** 2 - y_mm**2)
+        return self.grid.disc(spot.xy_mm, spot.diameter_mm / 2 + FRINGE_MM)
 
     def responses(self, rods: Sequence[Rod], places_mm: Floats, weights: Floats) -> Floats:
         """Each image's weighted sum of the contrasts that `maps` would give at the rods, at one product an image."""

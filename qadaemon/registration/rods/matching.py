@@ -44,7 +44,7 @@ class RodMatcher:
         self.plain, self.session, self.known, self._possible = plain, session, known, possible
         phantoms = [*possible.values(), *(layout.phantom for layout in known)]
         diameters_mm = {_STOUT_MM, *(rod.diameter_mm for phantom in phantoms for rod in rods_of(phantom))}
-        self.filter = RodFilter(plain, session.scans[plain.scan[0]].axis_mm or (0.0, 0.0), diameters_mm)
+        self.filter = RodFilter(plain, session.scans[plain.scan[0]].axis_or_centre_mm, diameters_mm)
 
     def maps(self, images: Mask, fit: RodFit | None = None) -> RodMaps:
         return self.filter.maps(self.filter.mean(images), fit.spots if fit else ())
