@@ -9,6 +9,10 @@ class InputError(QAError):
     """A file, image or argument cannot be used."""
 
 
+class UsageError(InputError):
+    """An argument is wrong whatever the files and records hold."""
+
+
 class ConfigError(QAError):
     """A configuration or phantom file is wrong."""
 

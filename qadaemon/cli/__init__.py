@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 
 from qadaemon import __version__
 from qadaemon.cli import commands
-from qadaemon.errors import QAError
+from qadaemon.errors import QAError, UsageError
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -23,7 +24,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command. Returns 0 when it did its job, whatever the QC verdict, and 1 when it could not."""
+    """Run a command. Gives 0 when it did its job, whatever the QC verdict; 1 when it could not; 2 if misused."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no ✓ or d′
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -33,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except (QAError, OSError) as error:
         print(f"qadaemon: {error}", file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
     return 0

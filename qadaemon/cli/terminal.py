@@ -1,6 +1,5 @@
 """Prints the blocks of a report on the terminal."""
 
-import io
 import re
 import sys
 from collections.abc import Iterable
@@ -19,24 +18,23 @@ _PIPED_WIDTH = 160
 
 def print_blocks(blocks: Iterable[Block]) -> None:
     """Print headings, text, banners and tables. Other blocks have no form here."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no ✓
     console = Console() if sys.stdout.isatty() else Console(width=_PIPED_WIDTH, soft_wrap=True)
     for index, block in enumerate(blocks):
+        gap = [Styled()] if index else []
         match block:
             case Heading():
-                console.print(*([Styled()] if index else []), _styled(block.text, "bold"), sep="\n")
+                console.print(*gap, _styled(block.text, "bold"), sep="\n")
             case Text():
                 console.print(_styled(block.text, "dim" if block.muted else ""))
             case Banner():
                 lines = (_styled(f"  {line}") for line in block.lines)
-                console.print(Styled(), _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n")
+                console.print(*gap, _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n")
             case Table():
-                console.print(_table(block), soft_wrap=False)
+                console.print(*gap, _table(block), soft_wrap=False)
 
 
 def _table(block: Table) -> table.Table:
-    grid = table.Table(box=box.SIMPLE, padding=(0, 1), collapse_padding=True, pad_edge=False)
+    grid = table.Table(box=box.SIMPLE, show_edge=False, padding=(0, 1), collapse_padding=True, pad_edge=False)
     for index, name in enumerate(block.header):
         # A number must never be cut short, however narrow the window.
         grid.add_column(name, justify="right" if index in block.numeric else "left", overflow="fold")

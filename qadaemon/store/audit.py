@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.model.oversight import AuditEntry
 from qadaemon.store.codec import moment
 from qadaemon.store.database import Database, insert
@@ -25,7 +25,7 @@ def append(db: Database, actor: str, action: str, subject: str, reason: str = ""
 def required(text: str) -> str:
     """A reason or comment that must not be left out."""
     if not text.strip():
-        raise InputError("Give the reason in a few words: it goes into the audit trail.")
+        raise UsageError("Give the reason in a few words: it goes into the audit trail.")
     return text
 
 

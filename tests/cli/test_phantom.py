@@ -59,13 +59,14 @@ def test_a_plain_plastic_cylinder_can_be_learned(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("../ours", "is no ID"), ("water", "bundled"), ("kept", "exists"), ("ours", "outline")]
+    ("name", "message", "status"),
+    [("../ours", "is no ID", 2), ("water", "bundled", 1), ("kept", "exists", 1), ("ours", "outline", 1)],
 )
-def test_learning_says_what_is_wrong_and_overwrites_nothing(tmp_path, phantoms, capsys, name, message):
+def test_learning_says_what_is_wrong_and_overwrites_nothing(tmp_path, phantoms, capsys, name, message, status):
     write_session(scan(phantoms["water"], [0], fov_mm=150, matrix=128), tmp_path / "scan")
     (tmp_path / "kept.toml").write_text("edited")
 
-    assert main(["phantom", "learn", str(tmp_path / "scan"), "--id", name, "--output", str(tmp_path)]) == 1
+    assert main(["phantom", "learn", str(tmp_path / "scan"), "--id", name, "--output", str(tmp_path)]) == status
 
     assert message in capsys.readouterr().err
     assert [(path.name, path.read_text()) for path in tmp_path.glob("*.toml")] == [("kept.toml", "edited")]

@@ -1,11 +1,15 @@
 import csv
 import io
 import json
+import sys
+from datetime import UTC, datetime
 
 import pytest
 
 from qadaemon.cli import main
 from qadaemon.service.history import review
+from qadaemon.service.site import open_site
+from qadaemon.store import traffic
 from tests.monitoring.results import NAMED, Clinic, result
 
 
@@ -16,6 +20,11 @@ def clinic(tmp_path):
     clinic.record(result(0, noise=5.1), batch=1)
     clinic.record(result(1, water=9), batch=2)
     return clinic
+
+
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    return open_site(tmp_path_factory.mktemp("empty"), create=True).data
 
 
 @pytest.fixture
@@ -50,7 +59,7 @@ def test_alerts_are_listed_acknowledged_and_closed(run, clinic):
     assert "fail limit" in " ".join(run("alerts").split())
     run("alerts", "--acknowledge", "1", "--by", "physicist")
     assert listed()[-1] == "acknowledged"
-    assert "reason" in run("alerts", "--close", "1", status=1)
+    assert "reason" in run("alerts", "--close", "1", status=2)
     run("alerts", "--close", "1", "--reason", "Calibrated", "--by", "engineer")
     assert listed()[-1] == "closed"
     assert [(each.actor, each.reason) for each in review.notes_on(clinic.site, "alert", 1)] == [
@@ -80,3 +89,47 @@ def test_the_physicists_decisions_can_be_made_from_a_terminal(run):
     assert "no references" in run("reference", "list")
     assert "no phantom with low-contrast rods" in run("reference", "make", "2", status=1)
     assert "not in use" in run("reference", "retire", "2", "--reason", "Bubble", status=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("compare a b --margin -3", "margin"),
+        ("compare 1 b --data .", "not a list"),
+        ("compare 1 2 --data . --phantom water", "leave those options out"),
+        ("plan --auc nan", "AUC"),
+        ("plan --rods 0", "--rods"),
+        ("simulate water scans --dose 0", "dose"),
+        ("serve --settle -1", "--settle"),
+        ("demo --dashboard-port 70000", "--dashboard-port"),
+        ("sessions --limit -1", "--limit"),
+        ("report session 99999999999999999999", "SESSION"),
+        ("report month 2026-13", "not a month"),
+        ("export --csv --since 0001-01-01", "--since"),
+        ("event add CT1 flood --reason Rain --data .", "no kind of event"),
+        ("inbox", "dismiss"),
+    ],
+)
+def test_wrong_usage_exits_with_2_and_names_the_cause(empty, monkeypatch, capsys, command, cause):
+    monkeypatch.chdir(empty)
+    with pytest.raises(SystemExit, match="2"):
+        sys.exit(main(command.split()))
+    assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_help_survives_a_stream_that_is_not_utf_8(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    with pytest.raises(SystemExit, match="0"):
+        main(["plan", "--help"])
+    assert b"--margin" in stream.buffer.getvalue()
+
+
+def test_a_count_of_what_was_not_kept_is_dismissed(run, clinic):
+    with clinic.site.write() as db:
+        traffic.count_skipped(db, "CT1", "Localizer image.", in_inbox=False, at=datetime.now(UTC))
+    entry, sender, *_ = run("inbox", "list").splitlines()[-1].split()
+
+    assert sender == "CT1"
+    run("inbox", "dismiss", entry, "--reason", "Seen")
+    assert "Localizer" not in run("inbox", "list")
+    assert "dismissed" in run("audit")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from qadaemon.analysis.acceptance.sides import FEWEST_IMAGES, FEWEST_SCANS, Side, read_side
 from qadaemon.analysis.acceptance.verdict import judge
-from qadaemon.errors import InputError
+from qadaemon.errors import UsageError
 from qadaemon.metrics.channel_noise import PATTERN_SHARE
 from qadaemon.metrics.noninferiority import scans_to_decide
 from qadaemon.metrics.roc import dprime_from
@@ -34,7 +34,7 @@ def plan_study(*, margin_percent: float = 10.0, auc: float = 0.9, rods: int = 4,
     """
     require_margin(margin_percent)
     if not 0.5 < auc < 1 or min(rods, slices) < 1:
-        raise InputError("The AUC must lie between 0.5 and 1, and there must be at least one rod and one slice.")
+        raise UsageError("The AUC must lie between 0.5 and 1, and there must be at least one rod and one slice.")
 
     def scans(correlation: float) -> int:
         of_rods = (1 - correlation) * (1 + PATTERN_SHARE) / (rods * dprime_from(auc) ** 2)
@@ -58,4 +58,4 @@ def compare_sides(
 def require_margin(margin_percent: float) -> None:
     """A margin under 1 is nearly always a fraction given by mistake."""
     if not 1 <= margin_percent <= 50:
-        raise InputError(f"The margin is a percentage of d′ from 1 to 50, not {margin_percent:g}.")
+        raise UsageError(f"The margin is a percentage of d′ from 1 to 50, not {margin_percent:g}.")

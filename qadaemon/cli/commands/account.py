@@ -4,8 +4,8 @@ import argparse
 import getpass
 import sys
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, add_actions, site_from
 from qadaemon.errors import InputError
 
 _ROLES = ("viewer", "physicist")

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from qadaemon.cli.listing import actor_of, add_action, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, natural, site_from
 from qadaemon.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ def register(commands: Commands) -> None:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--json", action="store_true", help="print JSON")
     action.add_argument("--test", action="store_true", help="send a test message on every route")
-    action.add_argument("--acknowledge", type=int, metavar="ID", help="mark an alert as seen")
-    action.add_argument("--close", type=int, metavar="ID", help="mark an alert as dealt with; needs --reason")
+    action.add_argument("--acknowledge", type=natural, metavar="ID", help="mark an alert as seen")
+    action.add_argument("--close", type=natural, metavar="ID", help="mark an alert as dealt with; needs --reason")
 
 
 def _run(args: argparse.Namespace) -> None:

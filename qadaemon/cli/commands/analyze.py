@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qadaemon.cli.options import Commands
+from qadaemon.cli.options import Commands, add_command
 from qadaemon.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    summary = "analyse scans at once, with no daemon, and store nothing"
-    parser = commands.add_parser("analyze", help=summary, description=summary)
+    parser = add_command(commands, "analyze", "analyse scans at once, with no daemon, and store nothing", _run)
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, folder or zip")
     parser.add_argument("--reference", type=Path, metavar="PATH", help="high-dose scans of the same phantom")
     parser.add_argument("--phantom", metavar="ID", help="a phantom or family, in place of recognition")
@@ -22,10 +21,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--all", action="store_true", help="print every result, and what could not be measured")
     parser.add_argument("--json", action="store_true", help="print every result as JSON")
     parser.add_argument("--save", type=Path, metavar="DIR", help="save annotated images, plots and a PDF here")
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.reporting import analysis_report, records
     from qadaemon.service.files.analyze import analyze

@@ -2,8 +2,8 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, date_argument, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, add_actions, date_argument, natural, site_from
 
 
 def register(commands: Commands) -> None:
@@ -12,17 +12,17 @@ def register(commands: Commands) -> None:
     start = add_action(actions, "start", "start new baselines for a scanner", _start, reason=True)
     start.add_argument("scanner", metavar="SCANNER")
     start.add_argument("--at", type=date_argument, metavar="DATE", help="from when (default: now)")
-    start.add_argument("--setup", type=int, metavar="ID", help="for this phantom and protocol only")
+    start.add_argument("--setup", type=natural, metavar="ID", help="for this phantom and protocol only")
     approve = add_action(actions, "approve", "fix a baseline on its sessions, or on others", _approve, reason=False)
-    approve.add_argument("baseline", type=int, metavar="BASELINE")
-    approve.add_argument("--sessions", type=int, nargs="+", metavar="ID", help="use these sessions instead")
+    approve.add_argument("baseline", type=natural, metavar="BASELINE")
+    approve.add_argument("--sessions", type=natural, nargs="+", metavar="ID", help="use these sessions instead")
     for parser in (
         add_action(actions, "exclude", "leave a session out of its baseline and of drift", _exclude, reason=True),
         add_action(actions, "include", "take an excluded session back in", _include, reason=True),
     ):
-        parser.add_argument("session", type=int, metavar="SESSION")
+        parser.add_argument("session", type=natural, metavar="SESSION")
     accept = add_action(actions, "accept", "declare a new protocol intended", _accept, reason=False)
-    accept.add_argument("setup", type=int, metavar="SETUP", help="its ID in `qadaemon baseline list`")
+    accept.add_argument("setup", type=natural, metavar="SETUP", help="its ID in `qadaemon baseline list`")
 
 
 def _list(args: argparse.Namespace) -> None:

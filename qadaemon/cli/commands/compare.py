@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qadaemon.cli.options import Commands, site_from
-from qadaemon.errors import InputError
+from qadaemon.cli.options import Commands, add_command, natural, site_from
+from qadaemon.errors import UsageError
 
 if TYPE_CHECKING:
     from qadaemon.model.comparison import Comparison
@@ -16,28 +16,27 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     summary = "judge a new reconstruction against the old one, and say how much dose it saves"
-    parser = commands.add_parser("compare", help=summary, description=summary)
+    parser = add_command(commands, "compare", summary, _compare)
     parser.add_argument(
         "before", metavar="BEFORE", help="a folder or zip of the old reconstruction, at one or more doses"
     )
     parser.add_argument("after", metavar="AFTER", help="the same for the new one")
     parser.add_argument("--reference-before", type=Path, metavar="PATH", help="high-dose scans, for hl-cho and hl-cslo")
-    parser.add_argument("--reference-after", type=Path, metavar="PATH")
+    parser.add_argument("--reference-after", type=Path, metavar="PATH", help="the same for the new reconstruction")
     _add_margin(parser)
     parser.add_argument("--phantom", metavar="ID", help="a phantom or family, in place of recognition")
     parser.add_argument("--config", type=Path, metavar="FILE", help="for names, time zones and a site's own phantoms")
     parser.add_argument("--data", type=Path, metavar="DIR", help="BEFORE and AFTER are then stored sessions, as 12,13")
     parser.add_argument("--pdf", type=Path, metavar="FILE", help="write a report to sign")
     parser.add_argument("--json", action="store_true", help="print every result as JSON")
-    parser.set_defaults(run=_compare)
 
-    summary = "say how many scans an acceptance test needs"
-    parser = commands.add_parser("plan", help=summary, description=summary)
+    parser = add_command(commands, "plan", "say how many scans an acceptance test needs", _plan)
     _add_margin(parser)
     parser.add_argument("--auc", type=float, default=0.9, help="of a typical rod at the planned dose (default: 0.9)")
-    parser.add_argument("--rods", type=int, default=4, metavar="N", help="default: 4")
-    parser.add_argument("--slices", type=int, default=10, metavar="N", help="images of the rods a scan (default: 10)")
-    parser.set_defaults(run=_plan)
+    parser.add_argument("--rods", type=natural, default=4, metavar="N", help="default: 4")
+    parser.add_argument(
+        "--slices", type=natural, default=10, metavar="N", help="images of the rods a scan (default: 10)"
+    )
 
 
 def _add_margin(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +51,8 @@ def _compare(args: argparse.Namespace) -> None:
     from qadaemon.service.files.acceptance import acceptance_pdf
     from qadaemon.settings.config import load_config
 
+    if args.pdf:
+        args.pdf.parent.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     site = site_from(args) if args.data else None
     comparison = _stored(site, args) if site else _files(args)
     if args.json:
@@ -85,7 +86,7 @@ def _stored(site: "Site", args: argparse.Namespace) -> "Comparison":
     from qadaemon.service.history.acceptance import compare_stored, session_numbers
 
     if args.reference_before or args.reference_after or args.phantom:
-        raise InputError("With --data, the references and the phantom are the stored ones; leave those options out.")
+        raise UsageError("With --data, the references and the phantom are the stored ones; leave those options out.")
     return compare_stored(site, session_numbers(args.before), session_numbers(args.after), margin_percent=args.margin)
 
 

@@ -3,18 +3,15 @@
 import argparse
 import time
 
-from qadaemon.cli.commands.serve import port_number
-from qadaemon.cli.options import Commands
+from qadaemon.cli.options import Commands, add_command, port_number
 
 
 def register(commands: Commands) -> None:
-    summary = "run the daemon on three simulated scanners, one of them drifting"
-    parser = commands.add_parser("demo", help=summary, description=summary)
+    parser = add_command(commands, "demo", "run the daemon on three simulated scanners, one of them drifting", _run)
     parser.add_argument("--dashboard-port", type=port_number, default=0, metavar="N", help="default: any free port")
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.run import serve, stop_signals
     from qadaemon.service.demo import demo_site, push_demo, study_path

@@ -2,8 +2,8 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, analyze_now, date_argument, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import analyze_now, print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, add_actions, date_argument, natural, site_from
 
 _KINDS = "tube, detector, software, calibration, service or out-of-service"
 
@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
     add.add_argument("--until", type=date_argument, metavar="DATE", help="the end of an out-of-service period")
     add.add_argument("--new-baselines", action="store_true", help="start the scanner's baselines anew from the event")
     withdraw = add_action(actions, "withdraw", "take back an event recorded by mistake", _withdraw, reason=True)
-    withdraw.add_argument("event", type=int, metavar="EVENT")
+    withdraw.add_argument("event", type=natural, metavar="EVENT")
 
 
 def _list(args: argparse.Namespace) -> None:

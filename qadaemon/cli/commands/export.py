@@ -5,8 +5,7 @@ import io
 import sys
 from datetime import datetime, time
 
-from qadaemon.cli.listing import add_action, date_argument
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.options import Commands, add_action, date_argument, site_from
 
 
 def register(commands: Commands) -> None:

@@ -3,18 +3,16 @@
 import argparse
 from pathlib import Path
 
-from qadaemon.cli.options import Commands, add_site_options, site_from
+from qadaemon.cli.options import Commands, add_action, site_from
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("import", help="store and analyse files as if they had been received")
+    parser = add_action(commands, "import", "store and analyse files as if they had been received", _run)
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, a folder or a zip")
     parser.add_argument("--as-reference", action="store_true", help="they are high-dose reference scans")
-    add_site_options(parser)
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
     from qadaemon.daemon.workers import bulk_workers
     from qadaemon.reporting.analysis_report import skipped_lines

@@ -2,18 +2,20 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, add_actions, natural, site_from
 
 
 def register(commands: Commands) -> None:
-    actions = add_actions(commands, "inbox", "list, assign or delete images that gave no result")
+    actions = add_actions(commands, "inbox", "list, assign, delete or dismiss images that gave no result")
     add_action(actions, "list", "list them, and count what was received and not kept", _list)
     assign = add_action(actions, "assign", "analyse a batch as a given phantom", _assign, reason=False)
     delete = add_action(actions, "delete", "delete a batch's unrecognised images for good", _delete, reason=False)
     for parser in (assign, delete):
-        parser.add_argument("batch", type=int, metavar="BATCH")
+        parser.add_argument("batch", type=natural, metavar="BATCH")
     assign.add_argument("phantom", metavar="PHANTOM", help="a phantom's ID, or a family")
+    dismiss = add_action(actions, "dismiss", "clear a count of what was not kept", _dismiss, reason=False)
+    dismiss.add_argument("entry", type=natural, metavar="ENTRY", help="its number in `qadaemon inbox list`")
 
 
 def _list(args: argparse.Namespace) -> None:
@@ -28,9 +30,12 @@ def _list(args: argparse.Namespace) -> None:
     )
     print_rows(("Batch", "Acquired", "Scanner", "Images", "Why"), rows, empty="No stored images are in the inbox.")
     counts = (
-        (each.sender, each.count, moment(each.last_at, config.zone()), each.reason) for each in list_skipped(site)
+        (each.id, each.sender, each.count, moment(each.last_at, config.zone()), each.reason)
+        for each in list_skipped(site)
     )
-    print_rows(("Not kept, from", "Count", "Last", "Why"), counts, empty="All that was received has been kept.")
+    print_rows(
+        ("Entry", "Not kept, from", "Count", "Last", "Why"), counts, empty="All that was received has been kept."
+    )
 
 
 def _assign(args: argparse.Namespace) -> None:
@@ -49,3 +54,10 @@ def _delete(args: argparse.Namespace) -> None:
 
     delete_images(site_from(args), args.batch, actor=actor_of(args), reason=args.reason)
     print(f"The unrecognised images of batch {args.batch} are deleted.")
+
+
+def _dismiss(args: argparse.Namespace) -> None:
+    from qadaemon.service.intake.inbox import dismiss_skipped
+
+    dismiss_skipped(site_from(args), args.entry, actor=actor_of(args), reason=args.reason)
+    print(f"Entry {args.entry} is dismissed.")

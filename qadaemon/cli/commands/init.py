@@ -2,8 +2,7 @@
 
 import argparse
 
-from qadaemon.cli.listing import add_action
-from qadaemon.cli.options import Commands
+from qadaemon.cli.options import Commands, add_action
 
 
 def register(commands: Commands) -> None:

@@ -3,39 +3,30 @@
 import argparse
 from pathlib import Path
 
-from qadaemon.cli.options import Commands, add_site_options
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, add_action, add_actions, add_command
 
 
 def register(commands: Commands) -> None:
-    summary = "list the phantoms that are recognised, or draft a new one"
-    actions = commands.add_parser("phantom", help=summary, description=summary).add_subparsers(
-        metavar="ACTION", required=True
-    )
-    listing = actions.add_parser("list", help="list the phantoms, and check the site's own files")
-    add_site_options(listing)
-    listing.set_defaults(run=run_list)
-    learn = actions.add_parser(
-        "learn", help="draft a phantom's file from a high-dose scan, with pictures to check it by"
-    )
+    actions = add_actions(commands, "phantom", "list the phantoms that are recognised, or draft a new one")
+    add_action(actions, "list", "list the phantoms, and check the site's own files", _list)
+    learn = add_command(actions, "learn", "draft a phantom's file from a high-dose scan, with pictures of it", _learn)
     learn.add_argument("path", type=Path, metavar="PATH", help="a file, folder or zip")
     learn.add_argument("--id", default="site-phantom", help="its ID, which names its trends (default: site-phantom)")
     learn.add_argument("--output", type=Path, default=Path(), metavar="DIR", help="default: the current folder")
-    learn.set_defaults(run=run_learn)
 
 
-def run_list(args: argparse.Namespace) -> None:
-    from qadaemon.cli.terminal import print_blocks
-    from qadaemon.reporting.blocks import Table
+def _list(args: argparse.Namespace) -> None:
     from qadaemon.service.files.phantoms import list_phantoms
 
     rows = [
         (phantom.id, phantom.name, phantom.family or "", ", ".join(module.name for module in phantom.modules))
         for phantom in list_phantoms(args.data, config=args.config)
     ]
-    print_blocks([Table(("ID", "Name", "Family", "Modules"), rows)])
+    print_rows(("ID", "Name", "Family", "Modules"), rows)
 
 
-def run_learn(args: argparse.Namespace) -> None:
+def _learn(args: argparse.Namespace) -> None:
     from qadaemon.service.files.phantoms import learn_phantom
 
     learned = learn_phantom(args.path, args.id, args.output)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from qadaemon.cli.listing import actor_of, add_action, add_actions, analyze_now, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import analyze_now, print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, add_actions, natural, site_from
 from qadaemon.errors import InputError
 
 
@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
     make = add_action(actions, "make", "make a stored session a reference", _make, reason=False)
     retire = add_action(actions, "retire", "stop using a reference", _retire, reason=True)
     for parser in (make, retire):
-        parser.add_argument("session", type=int, metavar="SESSION", help="its ID in `qadaemon sessions`")
+        parser.add_argument("session", type=natural, metavar="SESSION", help="its ID in `qadaemon sessions`")
 
 
 def _list(args: argparse.Namespace) -> None:

@@ -3,14 +3,13 @@
 import argparse
 from pathlib import Path
 
-from qadaemon.cli.listing import add_action, add_actions
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.options import Commands, add_action, add_actions, natural, site_from
 
 
 def register(commands: Commands) -> None:
     actions = add_actions(commands, "report", "write the PDF of a session, or a scanner's monthly log")
     session = add_action(actions, "session", "write the PDF of a stored session", _session)
-    session.add_argument("session", type=int, metavar="SESSION", help="its ID in `qadaemon sessions`")
+    session.add_argument("session", type=natural, metavar="SESSION", help="its ID in `qadaemon sessions`")
     month = add_action(actions, "month", "write monthly logs", _month)
     month.add_argument("month", metavar="YYYY-MM")
     month.add_argument("--scanner", action="append", metavar="NAME", help="may be repeated (default: every scanner)")
@@ -28,7 +27,7 @@ def _month(args: argparse.Namespace) -> None:
     from qadaemon.reporting.records import file_stem
     from qadaemon.service.history import fleet, reports
 
-    site, (year, month) = site_from(args), reports.parse_month(args.month)
+    (year, month), site = reports.parse_month(args.month), site_from(args)
     for scanner in args.scanner or fleet.scanners(site):
         _write(args.out, f"{file_stem(scanner)}-{year}-{month:02}", reports.monthly_pdf(site, scanner, year, month))
 

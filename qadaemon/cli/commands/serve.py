@@ -4,23 +4,22 @@ import argparse
 import logging
 import time
 
-from qadaemon.cli.options import Commands, add_site_options, site_from
+from qadaemon.cli.options import Commands, add_action, between, port_number, site_from
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("serve", help="receive scans, analyse them and show the dashboard")
-    add_site_options(parser)
+    parser = add_action(commands, "serve", "receive scans, analyse them and show the dashboard", _run)
     parser.add_argument("--port", type=port_number, metavar="N", help="the DICOM port (default: 11112)")
     pages = parser.add_mutually_exclusive_group()
     pages.add_argument("--dashboard-port", type=port_number, metavar="N", help="default: 8501")
-    pages.add_argument("--no-dashboard", action="store_true")
+    pages.add_argument("--no-dashboard", action="store_true", help="serve no pages and no API")
+    seconds = between(0.0, 86_400.0)
     parser.add_argument(
         "--settle", type=seconds, metavar="SECONDS", help="analyse a session once no image has come for this long (30)"
     )
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> None:
     from qadaemon.daemon.run import serve, stop_signals
 
     handler = logging.StreamHandler()
@@ -42,15 +41,3 @@ def run(args: argparse.Namespace) -> None:
         print("Press Ctrl-C to stop.", flush=True)
         while True:
             time.sleep(1)
-
-
-def port_number(text: str) -> int:
-    if not 0 <= int(text) <= 65535:
-        raise argparse.ArgumentTypeError("a port is between 0 and 65535")
-    return int(text)
-
-
-def seconds(text: str) -> float:
-    if not 0 <= float(text) <= 86_400:
-        raise argparse.ArgumentTypeError("give between 0 and 86400 seconds")
-    return float(text)

@@ -3,12 +3,11 @@
 import argparse
 from pathlib import Path
 
-from qadaemon.cli.options import Commands
+from qadaemon.cli.options import Commands, add_command
 
 
 def register(commands: Commands) -> None:
-    summary = "write simulated scans of a phantom as DICOM files"
-    parser = commands.add_parser("simulate", help=summary, description=summary)
+    parser = add_command(commands, "simulate", "write simulated scans of a phantom as DICOM files", _run)
     parser.add_argument("phantom", metavar="PHANTOM", help="an ID from `qadaemon phantom list`")
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--scans", type=int, default=1, metavar="N", help="default: 1")
@@ -17,10 +16,9 @@ def register(commands: Commands) -> None:
         "--like", type=Path, metavar="PATH", help="a uniform scan whose geometry, noise and blur to copy"
     )
     parser.add_argument("--seed", type=int, metavar="N", help="to get the same noise again")
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> None:
     from qadaemon.service.files.simulate import simulate
 
     paths = simulate(args.phantom, args.folder, scans=args.scans, dose=args.dose, like=args.like, seed=args.seed)

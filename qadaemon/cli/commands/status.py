@@ -2,8 +2,8 @@
 
 import argparse
 
-from qadaemon.cli.listing import add_action, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, add_action, natural, site_from
 
 
 def register(commands: Commands) -> None:
@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
         add_action(commands, "audit", "list who changed what, when and why", _audit),
     ):
         parser.add_argument("--scanner", metavar="NAME", help="only this scanner's")
-        parser.add_argument("--limit", type=int, default=30, metavar="N", help="how many (default: 30)")
+        parser.add_argument("--limit", type=natural, default=30, metavar="N", help="how many (default: 30)")
 
 
 def _status(args: argparse.Namespace) -> None:

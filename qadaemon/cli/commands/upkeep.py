@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from qadaemon.cli.listing import actor_of, add_action, date_argument, print_rows
-from qadaemon.cli.options import Commands, site_from
+from qadaemon.cli.listing import print_rows
+from qadaemon.cli.options import Commands, actor_of, add_action, date_argument, site_from
 from qadaemon.errors import QAError
 
 
@@ -65,6 +65,6 @@ def _doctor(args: argparse.Namespace) -> None:
 
     checks = examine(site_from(args))
     rows = ((check.name, "ok" if check.passed else "PROBLEM", check.detail) for check in checks)
-    print_rows(("Check", "Result", "Detail"), rows, empty="")
+    print_rows(("Check", "Result", "Detail"), rows)
     if failed := [check.name.lower() for check in checks if not check.passed]:
         raise QAError(f"There is a problem with: {', '.join(failed)}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qadaemon.analysis.learning import draft_phantom
 from qadaemon.analysis.session import scenes_of
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.model.phantom import ID_PATTERN, Phantom
 from qadaemon.service.files.analyze import load_sessions
 from qadaemon.service.site import DEFAULT_DATA
@@ -40,7 +40,7 @@ def learn_phantom(path: Path | str, phantom_id: str, folder: Path | str = ".") -
 
     file, bundled = Path(folder) / f"{phantom_id}.toml", load_phantoms()
     if not re.fullmatch(ID_PATTERN, phantom_id):
-        raise InputError(f"{phantom_id!r} is no ID. Use up to 40 lower-case letters, digits, dots and hyphens.")
+        raise UsageError(f"{phantom_id!r} is no ID. Use up to 40 lower-case letters, digits, dots and hyphens.")
     if any(phantom_id in (phantom.id, phantom.family) for phantom in bundled.values()):
         raise InputError(f"{phantom_id} is a bundled phantom. Choose another ID.")
     if file.exists():

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from qadaemon.dicom.write import write_session
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.service.files.loading import Paths, load_sessions
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.fit import fit_imaging
@@ -41,7 +41,7 @@ def simulate(
         imaging = fit_imaging(sessions[0])
     z_mm = phantom_slices_mm(phantoms[phantom], imaging.thickness_mm)
     if not (0.01 <= dose <= 100 and 1 <= scans <= _MOST_IMAGES // len(z_mm) and (seed or 0) >= 0):
-        raise InputError(f"Give a dose from 0.01 to 100, 1 to {_MOST_IMAGES // len(z_mm)} scans, and no negative seed.")
+        raise UsageError(f"Give a dose from 0.01 to 100, 1 to {_MOST_IMAGES // len(z_mm)} scans, and no negative seed.")
     session = simulate_session(
         phantoms[phantom],
         replace(imaging, noise_sd_hu=imaging.noise_sd_hu / dose**0.5),

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from qadaemon.analysis.acceptance.sides import Side
 from qadaemon.analysis.acceptance.study import compare_sides
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.model.comparison import Comparison
 from qadaemon.service.history.baselines import accept_protocol
 from qadaemon.service.history.events import record_event
@@ -46,7 +46,7 @@ def accept_upgrade(
 def session_numbers(text: str) -> list[int]:
     """Read a list such as ``12,13``."""
     if not re.fullmatch(r"\s*[0-9]{1,18}\s*(,\s*[0-9]{1,18}\s*)*", text):
-        raise InputError(f'"{text}" is not a list of stored sessions\' numbers, such as 12,13.')
+        raise UsageError(f'"{text}" is not a list of stored sessions\' numbers, such as 12,13.')
     return [int(number) for number in text.split(",")]
 
 

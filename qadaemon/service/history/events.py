@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import get_args
 
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.model.history import Event, EventKind
 from qadaemon.monitoring.calendar import out_of_service
 from qadaemon.service.history.baselines import past_moment, start_baselines
@@ -42,14 +42,14 @@ def record_event(  # noqa: PLR0913
     change outdates the scanner's references. ``new_baselines`` starts them for all its setups, from the event.
     """
     if kind not in RECORDABLE:
-        raise InputError(f'"{kind}" is no kind of event. Choose one of: {", ".join(RECORDABLE)}.')
+        raise UsageError(f'"{kind}" is no kind of event. Choose one of: {", ".join(RECORDABLE)}.')
     with site.write() as db:
         desk, key = Desk(site=site, db=db, now=datetime.now(UTC)), key_of(site, db, scanner)
         outage = kind == "out-of-service"
         start = site.config.localized(at, key) if at and outage else past_moment(desk, key, at)
         end = until and site.config.localized(until, key)
         if end and (not outage or end <= start):
-            raise InputError("Only an out-of-service period has an end, and that must come after its start.")
+            raise UsageError("Only an out-of-service period has an end, and that must come after its start.")
         event = Event(scanner=scanner, kind=kind, at=start, until=end, text=audit.required(text), actor=actor)
         with following_references(site, db, key):
             event_id = events.add(db, key, event)

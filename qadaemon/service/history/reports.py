@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from datetime import date
 
-from qadaemon.errors import InputError
+from qadaemon.errors import UsageError
 from qadaemon.model.history import Trend
 from qadaemon.model.oversight import MonthlyLog
 from qadaemon.reporting import words
@@ -52,7 +52,7 @@ def parse_month(text: str) -> tuple[int, int]:
     """
     if match := re.fullmatch(r"([12]\d{3})-(0?[1-9]|1[0-2])", text.strip()):
         return int(match[1]), int(match[2])
-    raise InputError(f'"{text}" is not a month. Write it as 2026-03.')
+    raise UsageError(f'"{text}" is not a month. Write it as 2026-03.')
 
 
 def _subtitle(site: Site, *parts: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, TypeAlias
 
-from qadaemon.errors import InputError
+from qadaemon.errors import InputError, UsageError
 from qadaemon.model.oversight import AuditEntry, DayState, MonthlyLog
 from qadaemon.monitoring.calendar import days_from
 from qadaemon.service.history.scanners import key_of
@@ -106,7 +106,7 @@ def _recorded_days(site: Site, db: Database, scanner: str, days: list[date]) -> 
 
 def _days_of(year: int, month: int) -> list[date]:
     if not (1 <= month <= 12 and 1971 <= year <= 9000):
-        raise InputError(f"{year}-{month:02} is no month.")
+        raise UsageError(f"{year}-{month:02} is no month.")
     return days_from(date(year, month, 1), date(year + month // 12, month % 12 + 1, 1) - timedelta(days=1))
 
 
