@@ -50,7 +50,17 @@ def test_every_key_is_documented():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("[site]\ntimezone = 'UTC'", "timezone"),
+        ("[site]\ntimezone = 'UTC'", "timezone.*Choose from: name, time_zone"),
+        ("[Site]", "Site.*Choose from: site, dashboard"),
+        ("[[scanners]]\nidentity = 'a'\ncalendar = { days = ['Mon'] }", "Mon.*Choose from: mon, tue"),
+        ("[site]\nname = “General”", "line 2.*straight quotes"),
+        ('[[watch]]\nfolder = "C:\\Users"', "line 2.*single quotes"),
+        ('[[watch]]\nfolder = "C:\\data"', "line 2.*single quotes"),
+        ("[listener]\nsettle_s = 4,5", "line 2.*decimal point"),
+        ("[listener]\nport = '104'", "listener.port.*Leave out the quotes"),
+        ("[scanners]\nidentity = 'a'", "scanners.*double brackets"),
+        ("[calendar]\ndays = 'mon'", "calendar.days.*a list"),
+        ("[calendar]\ndue = 08:00:00", "calendar.due.*in quotes"),
         ("[site]\ntime_zone = 'Oslo'", '"Oslo" is unknown'),
         ("[calendar]\ndays = ['monday']", "calendar.days"),
         ("[calendar]\ndue = '9 am'", "calendar.due"),
