@@ -69,7 +69,7 @@
 
 #if "figure" in data {
   set page(width: 128mm, height: auto, margin: 4mm)
-  figure-of(data.figure)
+  scale(120 / data.figure.width_mm * 100%, reflow: true, block(width: data.figure.width_mm * 1mm, figure-of(data.figure)))
 } else {
   set document(title: data.title + ": " + data.subtitle)
   set page(

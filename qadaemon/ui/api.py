@@ -16,7 +16,7 @@ from qadaemon.errors import InputError, NotFoundError
 from qadaemon.model.oversight import Health
 from qadaemon.model.phantom import Definition
 from qadaemon.reporting import records
-from qadaemon.service.history import fleet, results, trends
+from qadaemon.service.history import fleet, reports, results, trends
 from qadaemon.service.judge import alerting
 from qadaemon.service.site import Site
 from qadaemon.ui.identity import TOKEN_PATHS
@@ -170,17 +170,12 @@ def _sessions_csv(site: Site, query: _Sessions) -> Response:
 
 
 def _session_pdf(site: Site, query: _Session) -> Response:
-    from qadaemon.service.history.reports import session_pdf  # matplotlib would slow the server's start
-
-    return _download(site, session_pdf(site, query.id), f"session-{query.id}", "pdf")
+    return _download(site, reports.session_pdf(site, query.id), f"session-{query.id}", "pdf")
 
 
 def _monthly_pdf(site: Site, query: _Month) -> Response:
-    from qadaemon.service.history.reports import monthly_pdf, parse_month
-
-    return _download(
-        site, monthly_pdf(site, query.scanner, *parse_month(query.month)), f"{query.scanner}-{query.month}", "pdf"
-    )
+    pdf = reports.monthly_pdf(site, query.scanner, *reports.parse_month(query.month))
+    return _download(site, pdf, f"{query.scanner}-{query.month}", "pdf")
 
 
 def _download(site: Site, content: bytes, name: str, kind: str) -> Response:

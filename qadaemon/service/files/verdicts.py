@@ -2,12 +2,8 @@
 
 from pathlib import Path
 
-from qadaemon.model.results import Picture
 from qadaemon.monitoring.judging import judge
 from qadaemon.reporting.analysis_report import Judged, analysis_report
-from qadaemon.reporting.plot import Plot
-from qadaemon.reporting.records import file_stem
-from qadaemon.reporting.session_report import curve_plots
 from qadaemon.service.files.analyze import Analysis
 from qadaemon.settings.config import load_rules
 
@@ -25,11 +21,9 @@ def judged_sessions(analysis: Analysis) -> list[Judged]:
 
 def save_report(session: Judged, folder: Path | str) -> None:
     """Write ``report.pdf``, and each annotated image and plot as a PNG, into a folder."""
-    from qadaemon.reporting.pdf import render_pdf, render_png  # matplotlib takes longer to load than an analysis
+    from qadaemon.reporting.pdf import render_files  # matplotlib takes longer to load than an analysis
 
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "report.pdf").write_bytes(render_pdf(analysis_report(session)))
-    figures: list[Picture | Plot] = [*session.result.pictures, *curve_plots(session.result.curves)]
-    for number, figure in enumerate(figures, start=1):
-        (folder / f"{number:02}-{file_stem(figure.title).lower()}.png").write_bytes(render_png(figure))
+    for name, content in render_files(analysis_report(session)).items():
+        (folder / name).write_bytes(content)
