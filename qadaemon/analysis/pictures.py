@@ -58,7 +58,7 @@ def _picture(section: Section, rois: tuple[Roi, ...]) -> Picture:
         level_hu, reach_hu = (level_hu + module.bars[0].hu / 2) / 2, max(abs(module.bars[0].hu) / 3, 150)
     elif module.inserts and not module.uniform:
         reach_hu = max(reach_hu, 200)
-    title = module.name.capitalize() + (f", mean of {len(images)} images" if len(images) > 1 else "")
+    title = module.name[:1].upper() + module.name[1:] + (f", mean of {len(images)} images" if len(images) > 1 else "")
     window_hu = (float(round(level_hu - reach_hu)), float(round(level_hu + reach_hu)))
     return grey_picture(
         "module", title, image_hu, window_hu, (shown.columns * shown.dx_mm, shown.rows * shown.dy_mm), rois

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 
 from rich import box, table
 from rich.console import Console
@@ -19,18 +20,19 @@ _PIPED_WIDTH = 160
 def print_blocks(blocks: Iterable[Block]) -> None:
     """Print headings, text, banners and tables. Other blocks have no form here."""
     console = Console() if sys.stdout.isatty() else Console(width=_PIPED_WIDTH, soft_wrap=True)
-    for index, block in enumerate(blocks):
-        gap = [Styled()] if index else []
+    for previous, block in pairwise([None, *blocks]):
+        if previous and (isinstance(previous, Table) or not isinstance(block, Text)):
+            console.print()
         match block:
             case Heading():
-                console.print(*gap, _styled(block.text, "bold"), sep="\n")
+                console.print(_styled(block.text, "bold"))
             case Text():
                 console.print(_styled(block.text, "dim" if block.muted else ""))
             case Banner():
                 lines = (_styled(f"  {line}") for line in block.lines)
-                console.print(*gap, _cell(Badge(block.tone, block.title.upper())), *lines, sep="\n")
+                console.print(_cell(Badge(block.tone, block.title.upper())), *lines, sep="\n")
             case Table():
-                console.print(*gap, _table(block), soft_wrap=False)
+                console.print(_table(block), soft_wrap=False)
 
 
 def _table(block: Table) -> table.Table:

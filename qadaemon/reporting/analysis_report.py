@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
-from qadaemon.model.judgement import Judgement
+from qadaemon.analysis.rods.observers import SATURATED_AUC
+from qadaemon.model.judgement import Check, Judgement, TrendKey
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.results import SessionResult, Skipped
 from qadaemon.reporting import session_report
@@ -65,14 +66,27 @@ def _session_blocks(session: Judged, everything: bool) -> Iterator[Block]:
     phantom = session_report.phantom_name(result.phantom, session.phantoms)
     yield Heading(f"{session.scanner}, {session.local_time:%Y-%m-%d %H:%M}: {phantom}")
     yield Text(f"{result.protocol.label}; {count(result.images, 'image')} in {count(result.scans, 'scan')}")
-    yield session_report.verdict_banner(result, session.judgement)
     headline, others = session_report.split_checks(session.judgement)
     if everything:
+        yield session_report.verdict_banner(result, session.judgement)
         yield from session_report.checks_blocks(headline + others) if headline or others else ()
         yield from [session_report.not_measured_table(result)] if result.not_measured else ()
         return
+    # Advice goes under the table, or it would bury the reasons for the verdict.
+    banner = session_report.verdict_banner(replace(result, notes=()), session.judgement)
+    yield banner
     if headline:
-        yield session_report.checks_table(headline, versions=False)
-        yield from (Text(line, muted=True) for line in session_report.remarks(headline))
+        yield session_report.checks_table([_telling(check, others) for check in headline], brief=True)
+    caveats = session_report.remarks([check for check in headline if not check.measurement.trended])
+    yield from (Text(line, muted=True) for line in (*result.notes, *caveats) if line not in " ".join(banner.lines))
     if others or result.not_measured:
-        yield Text(f"--all adds {count(len(others), 'result')}, and what could not be measured.", muted=True)
+        yield Text(f"--all adds {count(len(others), 'result')}, remarks, and what could not be measured.", muted=True)
+
+
+def _telling(check: Check, others: Sequence[Check]) -> Check:
+    """An AUC that has saturated tells nothing, so its d′ takes its place, unless a limit applies to it."""
+    auc = check.measurement
+    if auc.metric != "auc" or auc.value <= SATURATED_AUC or check.status:
+        return check
+    key = TrendKey.of(auc)._replace(metric="dprime")
+    return next((other for other in others if TrendKey.of(other.measurement) == key), check)

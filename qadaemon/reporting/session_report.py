@@ -26,6 +26,7 @@ _CURVE_TITLES = {
 }
 """In the order in which they are shown. Any other kind follows, in capitals."""
 _MOST_CURVES = len(SERIES)
+_OBSERVED = ("auc", "eauc", "dprime")
 
 
 def phantom_name(phantom: str | None, phantoms: Mapping[str, Phantom]) -> str:
@@ -111,12 +112,15 @@ def needs_attention(check: Check) -> bool:
     return bool(check.drift) or check.status in ("warn", "fail")
 
 
-def checks_table(checks: Sequence[Check], *, versions: bool = True) -> Table:
-    """One row a measurement. Columns that would be empty are left out."""
+def checks_table(checks: Sequence[Check], *, brief: bool = False) -> Table:
+    """One row a measurement, with no empty column. A brief table names a method only if it is an observer."""
     measurements = [check.measurement for check in checks]
     columns: dict[str, Sequence[Cell]] = {
-        "Measurement": [trend_name(each.metric, each.target) for each in measurements],
-        "Method": [f"{each.method} v{each.version}".strip() if versions else each.method for each in measurements],
+        "Measurement": [
+            trend_name(each.metric, each.target, each.method if brief and each.metric in _OBSERVED else "")
+            for each in measurements
+        ],
+        "Method": [] if brief else [f"{each.method} v{each.version}".strip() for each in measurements],
         "Value": [words.number(each.value, each.unit) for each in measurements],
         "Unit": [each.unit for each in measurements],
         "95% interval": [words.interval(each) for each in measurements],

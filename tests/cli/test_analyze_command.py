@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from datetime import UTC
 
 import numpy as np
 import pytest
@@ -10,8 +12,13 @@ from pypdf import PdfReader
 from qadaemon.cli import main
 from qadaemon.dicom.write import write_session
 from qadaemon.model.acquisition import Scanner
+from qadaemon.model.results import Measurement
+from qadaemon.monitoring.judging import judge
+from qadaemon.reporting.analysis_report import Judged, summary_blocks
+from qadaemon.reporting.blocks import Table
 from qadaemon.simulation.scan import simulate_session, slice_positions_mm
 from qadaemon.simulation.setup import Console, Imaging
+from tests.monitoring.results import result
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +42,7 @@ def test_the_table_is_short_and_a_failed_scan_is_still_a_job_done(scans, capsys)
     assert "[bold]Acme :smile: 1" in short
     assert "✕ FAIL" in short
     assert "notes.txt" in short
-    assert len(short.splitlines()) < 30
+    assert len(short.splitlines()) < 22
     assert "NPS peak frequency" in full
     assert "NPS peak frequency" not in short
 
@@ -64,3 +71,21 @@ def test_printing_a_table_loads_no_plotting_library(scans):
     heavy = {"matplotlib", "plotly", "pandas", "streamlit", "typst"}
     code = f"import sys; from qadaemon.cli import main; main(sys.argv[1:]); sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code, "analyze", scans], capture_output=True).returncode == 0
+
+
+def test_the_short_table_gives_d_prime_for_a_saturated_auc_and_its_advice_once(phantoms):
+    base, advice = result(0), "AUC saturates."
+    rows = [
+        Measurement(metric=metric, target=rod, method="pooled", value=value, headline=metric == "auc", note=advice)
+        for rod, values in {"easy": (0.9999, 5.26), "hard": (0.9, 1.81)}.items()
+        for metric, value in zip(("auc", "dprime"), values, strict=True)
+    ]
+    found = replace(base, measurements=tuple(rows), notes=(advice,))
+    judgement = judge(found, (), scanner_name="CT")
+    session = Judged(result=found, judgement=judgement, scanner="CT", zone=UTC, phantoms=phantoms)
+
+    blocks = list(summary_blocks([session], (), everything=False))
+
+    (table,) = (block for block in blocks if isinstance(block, Table))
+    assert table.rows == [("d′ (easy, pooled)", "5.26"), ("AUC (hard, pooled)", "0.900")]
+    assert str(blocks).count(advice) == 1

@@ -18,7 +18,7 @@ from qadaemon.model.results import Curve, Findings, Measurement, Roi, missing
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 
-_GUESSING_AUC, _SUITABLE_AUC, _SATURATED_AUC = 0.6, 0.85, 0.99
+_GUESSING_AUC, _SUITABLE_AUC, SATURATED_AUC = 0.6, 0.85, 0.99
 
 
 def measure_observers(scene: Scene, found: Findings) -> Findings:
@@ -58,7 +58,7 @@ def _pooled(scene: Scene, observation: Observation) -> Findings:
 def _difficulty(session: Session, rod: RodObservation) -> tuple[str, str]:
     """Says so when the AUC can hardly move, and gives the dose that would suit: d′ grows as its square root."""
     pooled, expected = rod.figures.pooled, rod.figures.predicted.value
-    if auc_from(pooled.value) > _SATURATED_AUC:
+    if auc_from(pooled.value) > SATURATED_AUC:
         what, dprime = "The task is so easy that AUC saturates; judge it by d′.", pooled.value
     elif auc_from(min(pooled.value + pooled.error, expected)) > _GUESSING_AUC:
         return "", ""

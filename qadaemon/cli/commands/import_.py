@@ -14,16 +14,15 @@ def register(commands: Commands) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     from qadaemon.cli.progress import progress_bars
+    from qadaemon.cli.terminal import print_blocks
     from qadaemon.daemon.workers import bulk_workers
     from qadaemon.reporting.analysis_report import skipped_lines
+    from qadaemon.reporting.blocks import Text
     from qadaemon.service.intake.importing import import_paths, require_images
 
     require_images(args.paths)
     site = site_from(args, create=True)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:
         done = import_paths(site, args.paths, as_reference=args.as_reference, workers=workers, progress=progress)
-    for line in skipped_lines(done.skipped):
-        print(f"Skipped {line}")
-    for failure in done.failures:
-        print(failure)
+    print_blocks(map(Text, [*(f"Skipped {line}" for line in skipped_lines(done.skipped)), *done.failures]))
     print(f"Images: {done.images} ({done.new_images} new). Sessions analysed: {done.analysed}.")

@@ -38,4 +38,5 @@ def _learn(args: argparse.Namespace) -> None:
         print("Even with this file the scan is not recognised. Add the objects that the pictures show unmarked.")
     elif learned.recognised_as != args.id:
         print(f"The scan is recognised as {learned.recognised_as}, which needs no file of your own.")
+        return
     print("Check it by the pictures and name its materials. Then move it to the data folder's phantoms/, and restart.")
