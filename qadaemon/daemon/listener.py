@@ -89,6 +89,8 @@ def tls_context(settings: ListenerSettings, data: Path) -> ssl.SSLContext | None
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
+    for name in filter(None, (settings.certificate, settings.private_key, settings.sender_authority)):
+        (data / name).open("rb").close()  # OpenSSL would not say which file is missing.
     try:
         context.load_cert_chain(data / settings.certificate, data / settings.private_key, password="")
         if settings.sender_authority:
@@ -146,7 +148,8 @@ class _Handlers:
         return SUCCESS
 
     def note_refusal(self, address: str, reason: str, calling_ae: str = "", called_ae: str = "") -> None:
-        log.warning("Refused %s at %s. %s", calling_ae or "a caller", address, reason)
+        called = called_ae and f", calling {called_ae}"
+        log.warning("Refused %s at %s%s. %s", calling_ae or "a caller", address, called, reason)
         caller = RefusedCaller(
             address=address, calling_ae=calling_ae, called_ae=called_ae, reason=reason, last_at=datetime.now(UTC)
         )

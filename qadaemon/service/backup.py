@@ -15,7 +15,7 @@ from qadaemon.service.judge.recording import withdraw_unrecognised
 from qadaemon.service.progress import Progress, tracked
 from qadaemon.service.site import DATABASE_NAME, DEFAULT_DATA, SIMULATED_NAME, Site, open_site
 from qadaemon.settings.config import CONFIG_NAME
-from qadaemon.spool.files import Spool, sync_folder
+from qadaemon.spool.files import Spool, sync
 from qadaemon.spool.locks import holding
 from qadaemon.store import audit, batches, copies, database, images, traffic
 
@@ -51,7 +51,7 @@ def backup(site: Site, target: Path | str, *, with_images: bool = True, progress
     _copy_settings(site.config_file or site.data / CONFIG_NAME, site.data, folder)
     # Last, so that a backup that was cut short cannot be restored by mistake.
     partial.replace(folder / DATABASE_NAME)
-    sync_folder(folder)
+    sync(folder)
     return count
 
 
@@ -72,6 +72,9 @@ def restore(
     saved, current = source / DATABASE_NAME if source.is_dir() else source, folder / DATABASE_NAME
     if not saved.is_file():
         raise InputError(f"{source} is not a complete backup.")
+    if current.exists() and saved.samefile(current):
+        raise InputError(f"{source} is the data itself, and no backup of it.")
+    copies.require_tables(saved)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with holding(folder, "daemon", 1) as no_daemon, holding(folder, "command", 1) as no_command:
         if not (no_daemon and no_command):
@@ -103,14 +106,16 @@ def _checked_copy(saved: Path, folder: Path) -> Path:
 
 
 def _copy_images(source: Spool, target: Spool, names: Iterable[str], progress: Progress | None) -> int:
-    count = 0
+    copied = []
     for name in tracked(sorted(names), "Copying images", progress):
         # Retention may have deleted it.
         with suppress(FileNotFoundError):
             target.path(name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            shutil.copy2(source.path(name), target.path(name))
-            count += 1
-    return count
+            copied.append(Path(shutil.copy2(source.path(name), target.path(name))))
+    # The database comes next, and vouches for them.
+    for path in (*copied, *{folder for each in copied for folder in each.parents[:2]}):
+        sync(path)
+    return len(copied)
 
 
 def _copy_settings(config_file: Path, data: Path, target: Path) -> None:

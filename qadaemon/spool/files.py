@@ -36,7 +36,7 @@ class Spool:
         """Make a lane, and clear away files whose writing was cut short. Only its owner may."""
         (self.data / lane).mkdir(mode=0o700, exist_ok=True)
         (self.data / IMAGES).mkdir(mode=0o700, exist_ok=True)
-        sync_folder(self.data)
+        sync(self.data)
         for path in (self.data / lane).glob("*.part"):
             path.unlink()
 
@@ -53,7 +53,7 @@ class Spool:
         except OSError:
             partial.unlink(missing_ok=True)
             raise
-        sync_folder(path.parent)
+        sync(path.parent)
         return path
 
     def arrivals(self, lane: Lane) -> list[Arrival]:
@@ -103,10 +103,10 @@ def private_opener(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def sync_folder(folder: Path) -> None:
-    """Make a folder's entries durable. Windows has no such call."""
+def sync(path: Path) -> None:
+    """Make a closed file, or a folder's entries, durable. Windows has no such call."""
     if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

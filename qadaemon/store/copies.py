@@ -22,11 +22,15 @@ def copy_database(source: Path, target: Path) -> None:
         raise StorageError(f"{source} cannot be copied to {target.parent}: {error}") from error
 
 
-def put_to_use(path: Path) -> None:
-    """Make a copy into a working database of the newest format, or refuse it."""
+def require_tables(path: Path) -> None:
+    """Refuse a file that is no database, or an empty one."""
     with database.reading(path) as db:
         if not db.table_names():
-            raise StorageError("The backup is empty.")
+            raise StorageError(f"The backup {path} is empty.")
+
+
+def put_to_use(path: Path) -> None:
+    """Make a copy into a working database of the newest format, or refuse it."""
     database.migrate(path)
     with closing(database.connect(path)) as db:
         db.enable_wal()

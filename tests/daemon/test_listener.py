@@ -120,6 +120,8 @@ def test_tls_needs_a_signed_certificate_and_a_silent_caller_blocks_nobody(site_w
     authority = trustme.CA()
     site = site_with('[listener]\ncertificate = "qa.pem"\nprivate_key = "qa.pem"\nsender_authority = "ca.pem"')
     authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(site.data / "qa.pem")
+    with pytest.raises(FileNotFoundError, match=r"ca\.pem"), receiver(site):
+        pass
     authority.cert_pem.write_to_path(site.data / "ca.pem")
     console = ssl.create_default_context(cafile=site.data / "ca.pem")
 

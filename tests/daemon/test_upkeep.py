@@ -184,6 +184,17 @@ def test_a_backup_of_a_newer_format_replaces_nothing(site, tmp_path):
     assert [path.name for path in site.data.glob("*.db")] == ["qadaemon.db"]
 
 
+def test_what_is_no_backup_is_refused_before_anything_is_made(site, tmp_path):
+    (tmp_path / "notes.db").write_text("Scan on Mondays.")
+
+    with pytest.raises(StorageError, match="not a database"):
+        restore(tmp_path / "notes.db", tmp_path / "new", actor="it")
+    with pytest.raises(InputError, match="no backup"):
+        restore(site.data, site.data, actor="it", replace=True)
+
+    assert not (tmp_path / "new").exists()
+
+
 def test_doctor_names_each_problem(site_with):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -19,7 +19,8 @@ def follow(desk: Desk, session: SessionSummary, wrong_protocol: str, replaced: S
     """Take in a session that has just been stored. A scanner has one live alert of each topic."""
     scanner = desk.site.config.scanner_key(session.scanner)
     if session.phantom is None:
-        message = " ".join(["Images were not recognised as a phantom, and wait in the inbox.", *session.reasons])
+        why = " ".join(session.reasons).removeprefix("Not recognised.").strip()
+        message = f"Images were not recognised as a phantom, and wait in the inbox. {why}".strip()
         _raise(desk, session, UNRECOGNISED, message, replaced)
     elif wrong_protocol:
         message = f"{wrong_protocol} The {session.phantom} session starts a trend of its own, and is not drift."
