@@ -30,9 +30,9 @@ def dated(days_ago: int) -> dict[str, str]:
     return {"AcquisitionDate": f"{datetime.now(UTC) - timedelta(days=days_ago):%Y%m%d}"}
 
 
-def verdict_delay_s(site: Site, daemon: Served, slices: int, trial: int, name: str) -> float:
+def verdict_delay_s(site: Site, daemon: Served, slices: int, days_ago: int, name: str) -> float:
     """From the end of the settle time until the result can be read."""
-    images = changed(water(scans=1, slices=slices, matrix=512), DeviceSerialNumber=name, **dated(trial))
+    images = changed(water(scans=1, slices=slices, matrix=512), DeviceSerialNumber=name, **dated(days_ago))
     count = len(list_sessions(site))
     send_images(images, "127.0.0.1", daemon.port, called_ae="QADAEMON")
     last_image_at = max(path.stat().st_mtime for path in site.data.glob("i*/**/*.*") if path.exists())
@@ -48,10 +48,10 @@ def latency(scratch: Path, trials: int) -> Iterator[tuple[object, ...]]:
         time.sleep(5)
         for slices, busy in ((6, False), (60, False), (6, True)):
             delays_s = []
-            for trial in range(trials):
+            for days_ago in reversed(range(trials)):
                 if busy:
                     queue_reanalysis(site, actor="benchmark")
-                delays_s.append(verdict_delay_s(site, daemon, slices, trial, f"{slices}{busy}"))
+                delays_s.append(verdict_delay_s(site, daemon, slices, days_ago, f"{slices}{busy}"))
             beside = "Re-analysis of all that is stored" if busy else "Nothing"
             yield slices, beside, f"{median(delays_s):.2f}", f"{max(delays_s):.2f}", "under 1" if slices == 6 else ""
 

@@ -21,14 +21,14 @@ from qadaemon.service.intake.pipeline import Pipeline, daemon_reception
 from qadaemon.service.intake.receiving import Endpoint, Reception
 from qadaemon.service.intake.status import daemon_status
 from qadaemon.service.intake.watching import Watcher
-from qadaemon.service.judge.notifications import unusable_routes
+from qadaemon.service.judge.notifications import deliver, unusable_routes
 from qadaemon.service.judge.scheduler import tick
 from qadaemon.service.site import Site
 from qadaemon.service.upkeep import daily_upkeep
 
 log = logging.getLogger(__name__)
 
-_TICK_S, _WATCH_S, _REVIVE_S, _UPKEEP_S, _RETRY_S = 10, 2, 5, 600, 5
+_DELIVER_S, _WATCH_S, _REVIVE_S, _RETRY_S, _TICK_S, _UPKEEP_S = 1, 2, 5, 5, 10, 600
 
 
 @dataclasses.dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -131,6 +131,7 @@ def _scheduled(reception: Reception, pages: Dashboard | None, stopping: threadin
     site = reception.site
     jobs: list[tuple[Callable[[], object], int]] = [
         (lambda: tick(site, datetime.now(UTC)), _TICK_S),
+        (lambda: deliver(site, datetime.now(UTC)), _DELIVER_S),
         (lambda: daily_upkeep(site, datetime.now(UTC)), _UPKEEP_S),
         *((Watcher(reception, folder, stopping.is_set).poll, _WATCH_S) for folder in site.config.watch),
         *([(pages.revive, _REVIVE_S)] if pages else []),

@@ -11,10 +11,11 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from qadaemon.cli import main
+from qadaemon.errors import StorageError
 from qadaemon.model.acquisition import Scanner
 from qadaemon.service.history import fleet
 from qadaemon.service.judge.notifications import deliver, unusable_routes
-from qadaemon.service.site import open_site
+from qadaemon.service.site import Site, open_site
 from tests.monitoring.results import NAMED, PROTOCOL, Clinic, measured, on, result
 
 NOW = on(300)
@@ -113,6 +114,18 @@ def test_a_broken_route_is_retried_across_restarts_is_reported_and_leaks_no_secr
     assert "flaky" in caplog.text
     assert TOKEN not in caplog.text + repr(clinic.site.config)
     assert all(TOKEN.encode() not in path.read_bytes() for path in tmp_path.glob("qadaemon.db*"))
+
+
+def test_nothing_is_sent_that_could_not_be_noted_as_sent(tmp_path, hook, monkeypatch):
+    def full(*_):
+        raise StorageError("database or disk is full")
+
+    clinic = Clinic(tmp_path, route(hook, "all"))
+    clinic.record(result(water=9))
+    monkeypatch.setattr(Site, "write", full)
+    with pytest.raises(StorageError):
+        deliver(clinic.site, NOW)
+    assert hook.received == []
 
 
 def test_nothing_is_sent_when_nothing_is_wrong(tmp_path, hook):

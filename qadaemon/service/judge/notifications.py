@@ -8,7 +8,7 @@ from qadaemon.model.judgement import Severity
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.site import Site
 from qadaemon.settings.config import Route
-from qadaemon.store import outbox
+from qadaemon.store import marks, outbox
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,10 @@ def deliver(site: Site, now: datetime) -> None:
     """Send what is due. A route that fails is tried again later, for ever, and holds up no other."""
     with site.read() as db:
         waiting = outbox.due(db, now)
+    if waiting:
+        # This fails on a full disk, where a message could not be noted as sent, and would be sent without end.
+        with site.write() as db:
+            marks.put(db, "delivery", now)
     routes = {route.name: route for route in site.config.routes}
     failed: set[str] = set()
     for entry in waiting:

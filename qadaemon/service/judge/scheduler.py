@@ -8,7 +8,6 @@ from qadaemon.service.history.scanners import known_keys
 from qadaemon.service.intake.reanalysis import queue_batches
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.judge.missed import check_missed
-from qadaemon.service.judge.notifications import deliver
 from qadaemon.service.site import Site
 from qadaemon.store import marks, references
 
@@ -19,7 +18,7 @@ _WORTH_TELLING = timedelta(hours=1)
 
 
 def tick(site: Site, now: datetime) -> None:
-    """Beat the heart, look for missed QC, and send what waits in the outbox."""
+    """Beat the heart, and look for missed QC and for references of another release."""
     with site.write() as db:
         desk = Desk(site=site, db=db, now=now)
         _beat(desk)
@@ -28,7 +27,6 @@ def tick(site: Site, now: datetime) -> None:
             for scanner in known_keys(site, db):
                 check_missed(desk, scanner)
         _prepare_references_again(desk)
-    deliver(site, now)
 
 
 def _beat(desk: Desk) -> None:
