@@ -103,9 +103,11 @@ def test_from_the_alert_to_the_signed_log(page, site, tmp_path):
         follow(page, "Audit trail", "Audit trail")
 
         # The fleet refreshes itself, and cannot look healthy once the server has gone.
+        page.clock.install()
         follow(page, "Fleet", "Fleet")
         scheduler.tick(site, datetime.now(UTC))
         alerting.raise_system_alert(site, "disk", "The disk is nearly full.")
+        page.clock.fast_forward(10_000)
         expect(page.get_by_text("The disk is nearly full.")).to_be_visible()
         server.terminate()
         expect(page.locator(".stMain")).to_have_css("filter", "grayscale(1)")
