@@ -1,4 +1,4 @@
-"""Every measurement, in the order in which they run."""
+"""Every measurement, in two chains that run side by side."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -19,24 +19,28 @@ from qadaemon.model.results import Findings
 from qadaemon.model.scene import Scene
 
 Measure: TypeAlias = Callable[[Scene, Findings], Findings]
-"""Takes what the earlier entries found, and returns only what it adds."""
+"""Takes what the earlier entries of its chain found, and returns only what it adds."""
+Chain: TypeAlias = tuple[tuple[tuple[str, ...], Measure], ...]
+"""With each entry, the metrics that are listed as not measured when it raises NotMeasurableError."""
 
-CATALOG: tuple[tuple[tuple[str, ...], Measure], ...] = (
-    # With each entry, the metrics that are listed as not measured when it raises NotMeasurableError.
+_INTERDEPENDENT: Chain = (
     (("noise_sd",), uniformity.measure_noise),
     (("uniformity",), uniformity.measure_uniformity),
     (("slice_width",), geometry.measure_slice_width),
     (("ct_number", "linearity"), contrast.measure_inserts),
     (("cnr",), contrast.measure_cnr),
-    (("ring_amplitude", "streak_amplitude"), artefacts.measure_artefacts),
-    (("distance",), geometry.measure_distances),
-    (("position",), geometry.measure_position),
-    (("resolution",), resolution.measure_bars),
-    (("mtf50", "mtf10"), resolution.measure_point_mtf),
     (("nps_fav", "nps_fpeak"), texture.measure_nps),
-    (("nps_fav_z",), texture.measure_nps_3d),
     (("ttf50", "ttf10"), sharpness.measure_ttf),
     (("auc", "dprime", "eauc"), observers.measure_observers),
     (("dprime", "neq"), detectability.measure_fourier_detectability),
     (("ssde",), dose.measure_dose),
 )
+_INDEPENDENT: Chain = (
+    (("ring_amplitude", "streak_amplitude"), artefacts.measure_artefacts),
+    (("distance",), geometry.measure_distances),
+    (("position",), geometry.measure_position),
+    (("resolution",), resolution.measure_bars),
+    (("mtf50", "mtf10"), resolution.measure_point_mtf),
+    (("nps_fav_z",), texture.measure_nps_3d),
+)
+CATALOG = (_INTERDEPENDENT, _INDEPENDENT)

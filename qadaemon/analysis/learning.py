@@ -22,7 +22,7 @@ from qadaemon.registration.cylinder import commonest
 from qadaemon.registration.rods.discovery import find_blobs
 from qadaemon.registration.rods.maps import RodFilter
 from qadaemon.registration.sections import cut_section
-from qadaemon.registration.survey import WALL_MM, Survey, survey_scan
+from qadaemon.registration.survey import WALL_MM, Survey, survey_scans
 from qadaemon.registration.template import compressed, landmarks
 
 _ROD_DIAMETERS_MM = (3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 15.0, 20.0, 25.0)
@@ -42,7 +42,7 @@ class Draft:
 
 def draft_phantom(session: Session, phantom_id: str) -> Draft:
     """Each stretch of slices that look alike becomes a module. The phantom frame is that of this scan."""
-    survey = Survey.joined(agreeing_groups([survey_scan(session, n) for n in range(len(session.scans))])[0][0])
+    survey = Survey.joined(agreeing_groups(survey_scans(session))[0][0])
     if not (outlined := survey.solid & survey.edged).any():
         raise InputError("No slice shows the outline of a round phantom. Scan it with a field of view that holds it.")
     radius_mm = commonest(survey.circles_mm[outlined, 2], 0.5)

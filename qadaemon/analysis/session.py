@@ -1,12 +1,14 @@
 """Analyses a session: recognises what its scans show, and takes every measurement that they allow."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-from qadaemon.analysis.catalog import CATALOG
+from qadaemon.analysis.catalog import CATALOG, Chain
 from qadaemon.analysis.pictures import module_pictures
 from qadaemon.analysis.rods.reference import prepare_reference
 from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.errors import NotMeasurableError
+from qadaemon.model.parallel import in_parallel
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
 from qadaemon.model.results import Findings, NotMeasured, SessionResult, missing
@@ -27,7 +29,15 @@ def analyze_session(
     Images that are not recognised give a result with no phantom. ``references`` are the scanner's current ones, best
     first. ``phantom_id`` names the model or family to look for, and settles what the images leave open.
     """
-    return tuple(_result(session, found) for found in recognise(session, phantoms, references, phantom_id))
+    recognitions = recognise(session, phantoms, references, phantom_id)
+    return tuple(_result(session, each, _measured(each.scene) if each.scene else Findings()) for each in recognitions)
+
+
+def prepare_session(
+    session: Session, phantoms: Mapping[str, Phantom], phantom_id: str | None
+) -> tuple[SessionResult, ...]:
+    """`analyze_session` for a reference that is only to be used: it is prepared, and not measured."""
+    return tuple(_result(session, each, Findings()) for each in recognise(session, phantoms, (), phantom_id))
 
 
 def scenes_of(
@@ -43,8 +53,12 @@ def scenes_of(
 
 def measure_scene(scene: Scene) -> Findings:
     """Run the catalog. An entry that cannot measure costs only its own metrics."""
+    return sum(in_parallel(partial(_measure_chain, scene), CATALOG), Findings())
+
+
+def _measure_chain(scene: Scene, chain: Chain) -> Findings:
     found = Findings()
-    for metrics, measure in CATALOG:
+    for metrics, measure in chain:
         try:
             found += measure(scene, found)
         except NotMeasurableError as error:
@@ -52,12 +66,14 @@ def measure_scene(scene: Scene) -> Findings:
     return found
 
 
-def _result(session: Session, recognition: Recognition) -> SessionResult:
+def _measured(scene: Scene) -> Findings:
+    found = measure_scene(scene)
+    return Findings(pictures=module_pictures(scene, found)) + found
+
+
+def _result(session: Session, recognition: Recognition, measured: Findings) -> SessionResult:
     scene, reference = recognition.scene, None
-    found = Findings(notes=recognition.notes, rescan=recognition.rescan)
-    if scene:
-        found += measure_scene(scene)
-        found = Findings(pictures=module_pictures(scene, found)) + found
+    found = Findings(notes=recognition.notes, rescan=recognition.rescan) + measured
     if scene and session.role == "reference" and rod_section(scene):
         try:
             reference = prepare_reference(scene)

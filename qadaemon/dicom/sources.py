@@ -27,16 +27,19 @@ class Source:
 
     def images(self) -> list[CleanImage]:
         """Its axial images, or an InputError that says why there are none."""
+        return clean_images(*parse_file(self.read()))
+
+    def read(self) -> bytes:
+        """Its content, unless that is plainly no DICOM."""
         try:
             with self.open() as stream:
                 require_dicom(head := stream.read(SNIFF_BYTES))
                 if self.size > limits.MAX_OBJECT_BYTES:
                     raise InputError(f"The file is over the limit of {limits.MAX_OBJECT_BYTES >> 20:,} MiB.")
-                data = head + stream.read(self.size)
+                return head + stream.read(self.size)
         except _READ_ERRORS as error:
             cause = getattr(error, "strerror", None) or "it is damaged or encrypted"
             raise InputError(f"The file cannot be read: {cause}.") from None
-        return clean_images(*parse_file(data))
 
 
 class Sources:

@@ -17,7 +17,7 @@ from qadaemon.registration.cylinder import check_water, cylinder_slices, left_ou
 from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.rods.identify import identify_rods
 from qadaemon.registration.sections import cut_section
-from qadaemon.registration.survey import Survey, survey_scan
+from qadaemon.registration.survey import Survey, survey_scans
 from qadaemon.registration.template import landmarks
 from qadaemon.registration.vessel import water_in_vessel
 
@@ -44,7 +44,7 @@ def recognise(
     """Every scan of the session, in exactly one recognition. They are in order of acquisition."""
     require_phantom(phantom_id, phantoms)
     recognitions = []
-    for surveys, difference in agreeing_groups([survey_scan(session, n) for n in range(len(session.scans))]):
+    for surveys, difference in agreeing_groups(survey_scans(session)):
         apart = (f"Reported apart from the session's first scan: {difference}.",) if difference else ()
         for found in _recognise_group(surveys, phantoms, references, phantom_id):
             recognitions.append(replace(found, notes=apart + found.notes))

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.model.parallel import in_parallel
 from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
 from qadaemon.model.session import Grid, Session
 from qadaemon.registration.outline import SOLID_HU, find_outlines
@@ -84,8 +86,12 @@ class Survey:
         return _interior(self.grid, self.coarse_field, self.circles_mm[at])
 
 
-def survey_scan(session: Session, number: int) -> Survey:
-    """Survey ``session.scans[number]``."""
+def survey_scans(session: Session) -> list[Survey]:
+    """A survey of each scan."""
+    return list(in_parallel(partial(_survey_scan, session), range(len(session.scans))))
+
+
+def _survey_scan(session: Session, number: int) -> Survey:
     volume, grid = session.scans[number], session.grid
     # Some makers fill the corners with air and declare no padding, so the rim of that circle is no outline.
     rim_mm = max(grid.x_mm[-1], grid.y_mm[-1]) - grid.dx_mm

@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from qadaemon.errors import InputError
-from qadaemon.model.arrays import Floats
+from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.image import ImageHeader, Slice
+from qadaemon.model.parallel import in_parallel
 from qadaemon.model.session import Session, Volume
 from qadaemon.sessions.grouping import Images, protocol_of, scans_of, without_copies
 from qadaemon.sessions.padding import padding_of
@@ -84,7 +85,7 @@ def _digest(image: Slice) -> str:
 
 
 def _stacks(scans: Sequence[Images]) -> list[Floats]:
-    """Room for each scan, as views of one block, so that the analysis can join scans without copying them."""
+    """Room for each scan, as views of one block, so that too large a session is refused before any is decoded."""
     grid, ends = scans[0][0].common.grid, np.cumsum([len(scan) for scan in scans])
     try:
         block = np.empty((ends[-1], grid.rows, grid.columns), np.float32)
@@ -97,13 +98,9 @@ def _volume(scan: Images, hu: Floats, attempt: Callable[[ImageHeader], Slice | N
     grid = scan[0].common.grid
     in_field = np.ones(hu.shape[1:], bool)
     facts = []
-    for plane, image in zip(hu, map(attempt, scan), strict=True):
-        if image is None:
-            continue
-        np.multiply(image.stored, np.float32(image.slope), out=plane)
-        plane += np.float32(image.intercept_hu)
-        if (padding := padding_of(image)) is not None:
-            np.copyto(plane, _AIR_HU, where=padding)
+    decoded = ((plane, image) for plane, image in zip(hu, map(attempt, scan), strict=True) if image)
+    for image, padding in in_parallel(lambda pair: (pair[1], _fill(*pair)), decoded):
+        if padding is not None:
             in_field &= ~padding
         facts.append((image.axis_mm, image.ctdi_vol_mgy, image.ctdi_phantom_mm, image.exposure_mas))
     if len(facts) < len(scan):
@@ -120,6 +117,15 @@ def _volume(scan: Images, hu: Floats, attempt: Callable[[ImageHeader], Slice | N
         ctdi_phantom_mm=phantoms_mm[0],
         exposure_mas=_mean(exposures_mas),
     )
+
+
+def _fill(plane_hu: Floats, image: Slice) -> Mask | None:
+    """Write an image in HU, and give its padding."""
+    np.multiply(image.stored, np.float32(image.slope), out=plane_hu)
+    plane_hu += np.float32(image.intercept_hu)
+    if (padding := padding_of(image)) is not None:
+        np.copyto(plane_hu, _AIR_HU, where=padding)
+    return padding
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

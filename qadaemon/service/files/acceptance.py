@@ -12,11 +12,13 @@ from qadaemon.reporting.acceptance_report import acceptance_report
 from qadaemon.service.files.analyze import file_settings, prepared_references
 from qadaemon.service.files.loading import Paths, SessionReader
 from qadaemon.service.progress import Progress
+from qadaemon.service.threads import on_one_blas_thread
 from qadaemon.settings.config import Config
 
 __all__ = ["acceptance_pdf", "compare", "plan_study"]
 
 
+@on_one_blas_thread()
 def compare(  # noqa: PLR0913
     before: Paths,
     after: Paths,

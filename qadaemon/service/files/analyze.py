@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from qadaemon.analysis.session import analyze_session
+from qadaemon.analysis.session import analyze_session, prepare_session
 from qadaemon.errors import InputError
 from qadaemon.model.phantom import Phantom
 from qadaemon.model.reference import Reference
@@ -14,6 +14,7 @@ from qadaemon.registration.recognition import require_phantom
 from qadaemon.service.files.loading import Paths, SessionReader, load_sessions, path_list
 from qadaemon.service.intake.faults import explained
 from qadaemon.service.progress import Progress
+from qadaemon.service.threads import on_one_blas_thread
 from qadaemon.settings.config import Config, load_config
 from qadaemon.settings.phantoms import load_phantoms
 
@@ -32,6 +33,7 @@ class Analysis:
     phantoms: Mapping[str, Phantom] = field(repr=False)
 
 
+@on_one_blas_thread()
 def analyze(
     paths: Paths,
     *,
@@ -82,7 +84,7 @@ def prepared_references(
     reader: SessionReader, phantoms: Mapping[str, Phantom], phantom_id: str | None
 ) -> tuple[list[Reference], list[str]]:
     """The usable references, newest first, and why any other is not."""
-    results = [result for session in reader for result in analyze_session(session, phantoms, phantom_id=phantom_id)]
+    results = [result for session in reader for result in prepare_session(session, phantoms, phantom_id)]
     if not results:
         cause = f" {reader.skipped[0].source}: {reader.skipped[0].reason}" if reader.skipped else ""
         raise InputError(f"The reference holds no axial CT images.{cause}")

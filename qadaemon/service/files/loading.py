@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from qadaemon.dicom.clean import CleanImage
+from qadaemon.dicom.cache import ImageCache
 from qadaemon.dicom.header import header_of, slice_of
 from qadaemon.dicom.sources import Source, Sources
 from qadaemon.errors import InputError
@@ -18,9 +18,6 @@ from qadaemon.sessions.volumes import assemble
 from qadaemon.settings.config import Config
 
 Paths: TypeAlias = Iterable[Path | str] | Path | str
-
-# Small jobs are read once. Beyond this, pixels are read again when their session's turn comes.
-_KEPT_BYTES = 64 << 20
 
 
 def path_list(paths: Paths) -> list[Path]:
@@ -36,8 +33,7 @@ class SessionReader:
         """Complete once all sessions have been yielded."""
         self._paths, self._config, self._role, self._progress = path_list(paths), config, role, progress
         self._places: dict[str, tuple[Source, int]] = {}
-        self._kept: dict[Source, list[CleanImage]] = {}
-        self._last: tuple[Source, list[CleanImage]] | None = None
+        self._images = ImageCache()
 
     def __iter__(self) -> Iterator[Session]:
         with Sources(self._paths) as sources:
@@ -46,15 +42,13 @@ class SessionReader:
 
     def _headers(self, sources: Sources) -> Iterable[ImageHeader]:
         headers: dict[str, ImageHeader] = {}
-        now, room = datetime.now(UTC), _KEPT_BYTES
+        now = datetime.now(UTC)
         for source in tracked(sources.files, "Reading", self._progress):
             try:
-                images = source.images()
+                images = self._images.first_read(source)
             except InputError as error:
                 self.skipped.append(Skipped(source=source.name, reason=str(error)))
                 continue
-            if (room := room - source.size) >= 0:
-                self._kept[source] = images
             for index, image in enumerate(images):
                 header = header_of(image, self._role, self._config.zone, now)
                 if header.id not in headers or header.detail > headers[header.id].detail:
@@ -74,9 +68,7 @@ class SessionReader:
 
     def _load(self, header: ImageHeader) -> Slice:
         source, index = self._places[header.id]
-        if self._last is None or self._last[0] is not source:
-            self._last = source, self._kept.pop(source, None) or source.images()
-        return slice_of(self._last[1][index])
+        return slice_of(self._images.second_read(source)[index])
 
 
 def load_sessions(paths: Paths, *, role: Role = "routine", config: Config | None = None) -> list[Session]:

@@ -12,8 +12,10 @@ from qadaemon.metrics.channels import ChannelSet
 from qadaemon.model.results import Measurement
 from qadaemon.service.files.analyze import file_settings, prepared_references
 from qadaemon.service.files.loading import Paths, SessionReader
+from qadaemon.service.threads import on_one_blas_thread
 
 
+@on_one_blas_thread()
 def observe(
     paths: Paths,
     *,
