@@ -1,6 +1,8 @@
 """The command line: parse arguments, call the service, print."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -27,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Gives 0 when it did its job, whatever the QC verdict; 1 when it could not; 2 if misused."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no ✓ or d′
+    if argv is None:
+        _tune_process()
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -40,3 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _tune_process() -> None:
+    """Starting idle BLAS threads, and collecting garbage among the modules, take a fifth of a short command's time."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

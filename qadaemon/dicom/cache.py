@@ -10,7 +10,7 @@ _KEPT_BYTES = 64 << 20
 
 
 class ImageCache:
-    """Keeps a small job whole. Beyond that it keeps the tags of the usual file, which ends in its plain pixels."""
+    """The usual file ends in its plain pixels, so its tags are all that is kept. Others are kept whole while few."""
 
     def __init__(self) -> None:
         self._room = _KEPT_BYTES
@@ -22,10 +22,11 @@ class ImageCache:
         """As `Source.images`."""
         data = source.read()
         images = clean_images(*parse_file(data))
-        self._room -= len(data)
-        if self._room >= 0:
+        usual = len(images) == 1 and data.endswith(images[0].pixels)
+        if (source.zipped or not usual) and len(data) <= self._room:
+            self._room -= len(data)
             self._whole[source] = images
-        elif len(images) == 1 and data.endswith(images[0].pixels):
+        elif usual:
             self._tails[source] = replace(images[0], pixels=b""), len(images[0].pixels)
         return images
 

@@ -24,6 +24,7 @@ class Source:
     name: str
     size: int
     open: Callable[[], IO[bytes]]
+    zipped: bool = False
 
     def images(self) -> list[CleanImage]:
         """Its axial images, or an InputError that says why there are none."""
@@ -74,7 +75,9 @@ class Sources:
         except (*_READ_ERRORS, ValueError) as error:
             return [_refused(path, f"The file cannot be read: {getattr(error, 'strerror', None) or 'a damaged zip'}.")]
         members.sort(key=lambda member: member.filename)
-        return [Source(f"{path}/{m.filename}", m.file_size, partial(self._member, path, m)) for m in members]
+        return [
+            Source(f"{path}/{m.filename}", m.file_size, partial(self._member, path, m), zipped=True) for m in members
+        ]
 
     def _member(self, path: Path, member: zipfile.ZipInfo) -> IO[bytes]:
         return self._zip(path).open(member)
