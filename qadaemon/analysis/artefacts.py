@@ -15,7 +15,7 @@ from qadaemon.metrics.rings import find_rings
 from qadaemon.metrics.roc import Z95
 from qadaemon.metrics.streaks import find_streaks
 from qadaemon.model.arrays import Mask
-from qadaemon.model.pixels import block_means, coarse_grid
+from qadaemon.model.pixels import block_means, coarse_grid, coarse_images
 from qadaemon.model.results import Curve, Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
 
@@ -67,8 +67,7 @@ def _check_plain(scene: Scene, section: Section) -> _Checked:
     least_hu = max((abs(rod.contrast_hu) / 2 for rod in module.rods if module.core_mm), default=0)
     rings = [each for each in (*search.artefacts, *_spots(scene, section)) if abs(each.amplitude_hu) > least_hu]
     coarse = coarse_grid(grid, _STREAK_PIXEL_MM)
-    coarse_hu = np.array([block_means(image_hu, grid, coarse) for image_hu in section.hu])
-    streaks = find_streaks(coarse_hu, coarse, block_means(clear, grid, coarse) > 0.99)
+    streaks = find_streaks(coarse_images(section.hu, grid, coarse), coarse, block_means(clear, grid, coarse) > 0.99)
     # A strong ring shows along its tangents too.
     rings_hu = {ring.image: abs(ring.amplitude_hu) for ring in rings}
     limit = Curve(

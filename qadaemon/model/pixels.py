@@ -1,5 +1,7 @@
 """Ways to read pixels that registration and measurement share."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from qadaemon.model.arrays import Floats, Mask
@@ -19,16 +21,19 @@ def coarse_grid(grid: Grid, pixel_mm: float) -> Grid:
     )
 
 
-def block_means(images: Floats | Mask, grid: Grid, coarse: Grid) -> Floats:
-    """Average images (..., row, column) onto a `coarse_grid`, in one pass. Pixels left over go from both sides."""
+def block_means(image: Floats | Mask, grid: Grid, coarse: Grid) -> Floats:
+    """Average an image onto a `coarse_grid`, in one pass. Pixels left over go from both sides."""
     down, across = round(coarse.dy_mm / grid.dy_mm), round(coarse.dx_mm / grid.dx_mm)
     top, left = (grid.rows - coarse.rows * down) // 2, (grid.columns - coarse.columns * across) // 2
-    strips = images[..., top : top + coarse.rows * down, :].reshape(*images.shape[:-2], coarse.rows, down, grid.columns)
+    strips = image[top : top + coarse.rows * down].reshape(coarse.rows, down, grid.columns)
     lines = np.full(down, 1 / (down * across), dtype=np.float32) @ strips.astype(np.float32, copy=False)
-    means: Floats = np.add.reduce(
-        [lines[..., left + k : left + coarse.columns * across : across] for k in range(across)]
-    )
+    means: Floats = np.add.reduce([lines[:, left + k : left + coarse.columns * across : across] for k in range(across)])
     return means
+
+
+def coarse_images(images: Iterable[Floats], grid: Grid, coarse: Grid) -> Floats:
+    """The `block_means` of many images. One at a time, what is half averaged stays in the cache."""
+    return np.array([block_means(image, grid, coarse) for image in images])
 
 
 def sample(image: Floats | Mask, grid: Grid, points_mm: Floats) -> Floats:

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
-from qadaemon.model.pixels import block_means, coarse_grid, directions, sample
+from qadaemon.model.pixels import coarse_grid, coarse_images, directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
@@ -52,7 +52,7 @@ def _smooth_mean(survey: Survey, slices: Ints) -> tuple[Floats, Grid]:
     fine = survey.session.grid
     halved = fine.dx_mm < 0.6 and fine.rows % 2 == fine.columns % 2 == 0
     grid = coarse_grid(fine, 2 * fine.dx_mm) if halved else fine
-    mean_hu = np.mean([block_means(survey.image(at), fine, grid) for at in slices], axis=0)
+    mean_hu = coarse_images(map(survey.image, slices), fine, grid).mean(axis=0)
     smooth_hu = ndimage.gaussian_filter(mean_hu, (0.9 / grid.dy_mm, 0.9 / grid.dx_mm), truncate=3)
     return smooth_hu - np.float32(survey.level_hu[slices].mean()), grid
 

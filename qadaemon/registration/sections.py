@@ -7,11 +7,12 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.images import Images
-from qadaemon.model.phantom import Bead, Insert, Module, Pin
+from qadaemon.model.phantom import Bars, Bead, Insert, Module, Pin
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Section
 from qadaemon.registration.survey import WALL_MM, Survey, is_ring
+from qadaemon.registration.template import bound_mm
 
 _CLEARANCE_MM = 3.0
 """From any edge to the nearest usable pixel: blur and overshoot end within this."""
@@ -86,10 +87,10 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
         radius_mm = module.core_mm / 2
     elif section.diameter_mm:
         radius_mm = section.diameter_mm / 2 - wall_mm(survey, slices)
-    discs: tuple[Insert | Pin | Bead, ...] = (*module.discs, *module.beads)
+    things: tuple[Insert | Pin | Bead | Bars, ...] = (*module.discs, *module.beads, *module.bars)
     usable = survey.field & grid.disc(pose.xy_mm, radius_mm - clearance_mm)
-    for disc in discs:
-        usable &= ~grid.disc(pose.image_from_phantom(np.array(disc.xy_mm)), disc.diameter_mm / 2 + clearance_mm)
+    for thing in things:
+        usable &= ~grid.disc(pose.image_from_phantom(np.array(thing.xy_mm)), bound_mm(thing) + clearance_mm)
     depths_mm = radius_mm - clearance_mm - survey.grid.radii_mm(*pose.xy_mm)
     foreign = _foreign(survey, slices, survey.coarse_field & (depths_mm > 1))
     # The blur of a flat bubble under the wall reaches further in than the wall's own.

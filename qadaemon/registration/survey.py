@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.parallel import in_parallel
-from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid
+from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid, coarse_images
 from qadaemon.model.session import Grid, Session
 from qadaemon.registration.outline import SOLID_HU, find_outlines
 
@@ -98,7 +98,7 @@ def _survey_scan(session: Session, number: int) -> Survey:
     field = volume.in_field & grid.disc((0, 0), rim_mm)
     coarse = coarse_grid(grid, _COARSE_MM)
     coarse_field = block_means(field, grid, coarse) > 0.999
-    coarse_hu, circles_mm = block_means(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
+    coarse_hu, circles_mm = coarse_images(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
     axis_mm = volume.axis_or_centre_mm
     looks = np.array(
         [

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from qadaemon.model.arrays import Floats, Ints, Mask
-from qadaemon.model.phantom import Bars, Block, Directed, Insert, Module, Pin, Ramp
+from qadaemon.model.phantom import Bars, Bead, Block, Directed, Insert, Module, Pin, Ramp
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration.survey import Survey
@@ -40,7 +40,7 @@ def landmarks(module: Module) -> tuple[Block | Insert | Bars, ...]:
     )
 
 
-def _reach_mm(thing: Block | Insert | Pin | Bars | Ramp) -> float:
+def bound_mm(thing: Block | Insert | Pin | Bead | Bars | Ramp) -> float:
     """The radius of a circle round an object."""
     return float(np.hypot(thing.length_mm, thing.width_mm) if isinstance(thing, Directed) else thing.diameter_mm) / 2
 
@@ -79,7 +79,7 @@ def render(module: Module, points_mm: Floats, blur_mm: float) -> Floats:
 
 
 def _near(thing: Block | Insert | Pin | Bars | Ramp, points_mm: Floats, blur_mm: float) -> tuple[Ints, ...]:
-    (x_mm, y_mm), reach_mm = thing.xy_mm, _reach_mm(thing) + 3 * blur_mm
+    (x_mm, y_mm), reach_mm = thing.xy_mm, bound_mm(thing) + 3 * blur_mm
     return np.nonzero((np.abs(points_mm[..., 0] - x_mm) < reach_mm) & (np.abs(points_mm[..., 1] - y_mm) < reach_mm))
 
 

@@ -16,7 +16,7 @@ from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.comparison import Arm
 from qadaemon.model.images import Images
 from qadaemon.model.phantom import Phantom
-from qadaemon.model.pixels import block_means, coarse_grid, sample
+from qadaemon.model.pixels import coarse_grid, coarse_images, sample
 from qadaemon.model.results import Findings
 from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
@@ -104,7 +104,7 @@ def coarse_noise(section: Section) -> Floats:
     coarse = coarse_grid(section.grid, _NOISE_PIXEL_MM)
     axis_mm = np.arange(-_NOISE_REACH_MM, _NOISE_REACH_MM + 1, _NOISE_PIXEL_MM)
     points_mm = np.stack(np.meshgrid(axis_mm + section.pose.x_mm, axis_mm + section.pose.y_mm), axis=-1).reshape(-1, 2)
-    noise_hu = sample(np.array([block_means(image, section.grid, coarse) for image in section.hu]), coarse, points_mm)
+    noise_hu = sample(coarse_images(section.hu, section.grid, coarse), coarse, points_mm)
     # What is left after both means is free of rods, cupping and a drifting CT number.
     noise_hu = noise_hu - noise_hu.mean(axis=0)
     noise_hu -= noise_hu.mean(axis=1, keepdims=True)

@@ -116,9 +116,8 @@ def _outputs(images: Images, pattern_hu: Floats, mask: Mask, window: Window, ker
     """(image, channel), in float64 because the covariance is ill-conditioned."""
     inside = mask[window.rows, window.columns]
     weights = (kernels if inside.all() else kernels * inside).reshape(len(kernels), -1)
-    rois_hu = images[:, window.rows, window.columns]
-    rois_hu -= window.cut(pattern_hu)
-    return np.asarray(rois_hu.reshape(len(images), -1) @ weights.T, dtype=float)
+    fixed_hu = window.cut(pattern_hu).copy()
+    return np.array([weights @ (window.cut(image_hu) - fixed_hu).ravel() for image_hu in images], dtype=float)
 
 
 def _background_outputs(survey: Survey, windows: list[Window], kernels: Floats) -> Floats:

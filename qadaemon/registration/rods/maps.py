@@ -10,7 +10,7 @@ from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.disc import blurred_disc
 from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
-from qadaemon.model.pixels import block_means
+from qadaemon.model.pixels import block_means, coarse_images
 from qadaemon.model.scene import Section
 from qadaemon.model.session import Grid
 from qadaemon.model.shading import Shading, interior
@@ -55,7 +55,7 @@ class RodFilter:
 
     def __init__(self, plain: Section, axis_mm: tuple[float, float], diameters_mm: Iterable[float]) -> None:
         self.grid = _coarse(plain.grid)
-        self.hu = np.array([block_means(image, plain.grid, self.grid) for image in plain.hu])
+        self.hu = coarse_images(plain.hu, plain.grid, self.grid)
         usable = block_means(plain.usable, plain.grid, self.grid) > 0.999
         self.usable: Mask = interior(usable, self.grid) & self.grid.disc(plain.pose.xy_mm, _FIELD_RADIUS_MM)
         self._central = self.usable & self.grid.disc(plain.pose.xy_mm, _NOISE_RADIUS_MM)

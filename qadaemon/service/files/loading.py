@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from qadaemon.dicom.cache import ImageCache
+from qadaemon.dicom.clean import CleanImage
 from qadaemon.dicom.header import header_of, slice_of
 from qadaemon.dicom.sources import Source, Sources
 from qadaemon.errors import InputError
 from qadaemon.model.image import ImageHeader, Slice
+from qadaemon.model.parallel import in_parallel
 from qadaemon.model.results import Skipped
 from qadaemon.model.session import Role, Session
 from qadaemon.service.progress import Progress, tracked
@@ -18,6 +20,8 @@ from qadaemon.sessions.volumes import assemble
 from qadaemon.settings.config import Config
 
 Paths: TypeAlias = Iterable[Path | str] | Path | str
+_Place: TypeAlias = tuple[Source, int]
+"""A file, and a frame of it."""
 
 
 def path_list(paths: Paths) -> list[Path]:
@@ -32,7 +36,7 @@ class SessionReader:
         self.skipped: list[Skipped] = []
         """Complete once all sessions have been yielded."""
         self._paths, self._config, self._role, self._progress = path_list(paths), config, role, progress
-        self._places: dict[str, tuple[Source, int]] = {}
+        self._places: dict[str, _Place] = {}
         self._images = ImageCache()
 
     def __iter__(self) -> Iterator[Session]:
@@ -43,17 +47,21 @@ class SessionReader:
     def _headers(self, sources: Sources) -> Iterable[ImageHeader]:
         headers: dict[str, ImageHeader] = {}
         now = datetime.now(UTC)
+
+        def described(frame: tuple[CleanImage, _Place]) -> tuple[ImageHeader, _Place]:
+            return header_of(frame[0], self._role, self._config.zone, now), frame[1]
+
+        for header, place in in_parallel(described, self._frames(sources)):
+            if header.id not in headers or header.detail > headers[header.id].detail:
+                headers[header.id], self._places[header.id] = header, place
+        return headers.values()
+
+    def _frames(self, sources: Sources) -> Iterator[tuple[CleanImage, _Place]]:
         for source in tracked(sources.files, "Reading", self._progress):
             try:
-                images = self._images.first_read(source)
+                yield from ((image, (source, n)) for n, image in enumerate(self._images.first_read(source)))
             except InputError as error:
                 self.skipped.append(Skipped(source=source.name, reason=str(error)))
-                continue
-            for index, image in enumerate(images):
-                header = header_of(image, self._role, self._config.zone, now)
-                if header.id not in headers or header.detail > headers[header.id].detail:
-                    headers[header.id], self._places[header.id] = header, (source, index)
-        return headers.values()
 
     def _sessions(self, batch: list[ImageHeader]) -> tuple[Session, ...]:
         try:
