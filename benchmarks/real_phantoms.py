@@ -17,7 +17,7 @@ _EXPECTED = {
     "skull-philips": "None",
     "transfer-syntaxes": "None",
 }
-_CATPHAN_HU = {
+CATPHAN_HU = {
     "air": -995,
     "pmp": -191.5,
     "ldpe": -100,
@@ -26,16 +26,16 @@ _CATPHAN_HU = {
     "delrin": 336,
     "teflon": 990,
 }
-_MERCURY_HU = {"bone": 806, "polystyrene": -20, "iodine": 194, "air": -1027, "water": 3}
+MERCURY_HU = {"bone": 806, "polystyrene": -20, "iodine": 194, "air": -1027, "water": 3}
 _OUTSIDE = (
     # The set, metric and target; the outside value; how near ours should be.
     ("water-ge", "ct_number", "water", 0.6, 3),
     ("water-ge", "noise_sd", "background", 6.6, 0.1),
     ("ge-qa", "noise_sd", "background", 4.6, 0.1),
-    *(("catphan504-cbct", "ct_number", name, hu, 3) for name, hu in _CATPHAN_HU.items()),
+    *(("catphan504-cbct", "ct_number", name, hu, 3) for name, hu in CATPHAN_HU.items()),
     ("catphan504-cbct", "slice_width", "ramps", 2.15, 0.3),
     ("catphan504-cbct", "distance", "pins", 49.91, 0.2),
-    *(("mercury-siemens", "ct_number", name, hu, 3) for name, hu in _MERCURY_HU.items()),
+    *(("mercury-siemens", "ct_number", name, hu, 3) for name, hu in MERCURY_HU.items()),
 )
 
 

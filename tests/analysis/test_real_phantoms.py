@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.real_phantoms import CATPHAN_HU, MERCURY_HU
 from qadaemon.analysis.session import analyze_session
 from qadaemon.dicom.write import write_session
 from qadaemon.service.files.analyze import load_sessions
@@ -13,15 +14,6 @@ from tests.daemon.ways import both_ways
 from tests.registration import scans
 from tests.registration.scans import ct_numbers, measured, reason
 
-PYLINAC_504_HU = {
-    "air": -995,
-    "pmp": -191.5,
-    "ldpe": -100,
-    "polystyrene": -42,
-    "acrylic": 114,
-    "delrin": 336,
-    "teflon": 990,
-}
 sessions_in = cache(load_sessions)
 
 
@@ -66,7 +58,7 @@ def test_catphan_504(real, phantoms):
     assert measured(result, "distance").value == pytest.approx(49.91, abs=0.2)
     assert measured(result, "slice_width").value == pytest.approx(2.5, abs=0.3)  # nominal; pylinac reads 2.15
     # pylinac reads one slice, and an insert's mean scatters by 3 HU from slice to slice in this scan.
-    assert ct_numbers(result) == pytest.approx(PYLINAC_504_HU, abs=2 * 3)
+    assert ct_numbers(result) == pytest.approx(CATPHAN_HU, abs=2 * 3)
 
 
 def test_catphan_700(real, phantoms):
@@ -97,8 +89,7 @@ def test_mercury(real, phantoms):
     results = [result for session in real("mercury-siemens") for result in analyze_session(session, phantoms)]
 
     assert {result.phantom for result in results} == {"mercury-4"}
-    expected_hu = {"bone": 806, "polystyrene": -20, "iodine": 194, "air": -1027, "water": 3}
-    assert next(filter(None, map(ct_numbers, results))) == pytest.approx(expected_hu, abs=3)
+    assert next(filter(None, map(ct_numbers, results))) == pytest.approx(MERCURY_HU, abs=3)
 
 
 @pytest.mark.parametrize("name", ["skull-philips", "transfer-syntaxes"])
