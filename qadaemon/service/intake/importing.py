@@ -1,18 +1,18 @@
 """Imports files, and works through the queue without a daemon. Both are safe beside a running one."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from qadaemon.dicom.clean import CleanImage
 from qadaemon.dicom.sources import Source, Sources
 from qadaemon.errors import InputError
+from qadaemon.model.parallel import in_parallel
 from qadaemon.model.results import Skipped
-from qadaemon.model.session import Role
 from qadaemon.reporting.analysis_report import skipped_lines
 from qadaemon.service.files.loading import Paths, path_list
 from qadaemon.service.intake.batching import form_batches
@@ -26,6 +26,7 @@ from qadaemon.store import batches
 
 _IMAGES_BETWEEN_INDEXING = 500
 _WRITERS = 4
+"""Several images wait for the disk together, while the next are read."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,7 +73,8 @@ def import_paths(
     found, new = set(), 0
     with Sources(path_list(paths), leave_out=own_folders(site)) as sources, _command(site, progress) as reception:
         images = _images(tracked(sources.files, "Reading", progress), skipped)
-        for number, image_id in enumerate(_kept(reception, images, "reference" if as_reference else "routine"), 1):
+        keep = partial(reception.keep, role="reference" if as_reference else "routine", live=False)
+        for number, image_id in enumerate(in_parallel(keep, images, _WRITERS), start=1):
             found.add(image_id)
             if number % _IMAGES_BETWEEN_INDEXING == 0:
                 new += reception.index()
@@ -107,17 +109,6 @@ def _images(sources: Iterable[Source], skipped: list[Skipped]) -> Iterator[Clean
             yield from source.images()
         except InputError as error:
             skipped.append(Skipped(source=source.name, reason=str(error)))
-
-
-def _kept(reception: Reception, images: Iterable[CleanImage], role: Role) -> Iterator[str]:
-    """The ID of each image once it is durable. Several wait for the disk together, while the next are read."""
-    writing: deque[Future[str]] = deque()
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        for image in images:
-            writing.append(pool.submit(reception.keep, image, role, live=False))
-            if len(writing) > 2 * _WRITERS:
-                yield writing.popleft().result()
-    yield from (future.result() for future in writing)
 
 
 @contextmanager
