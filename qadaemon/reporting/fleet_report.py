@@ -38,7 +38,7 @@ def health_banners(health: Health, zone: tzinfo) -> list[Banner]:
     """What is wrong with qadaemon itself."""
     if not health.daemon_running:
         since = f"It was last alive at {moment(health.last_heartbeat, zone)}. " if health.last_heartbeat else ""
-        lines = [f"{since}No scan is received or judged, and no alert is sent, until `qadaemon serve` runs."]
+        lines = [f"{since}No scan is received or judged, and no alert is sent, until “qadaemon serve” runs."]
         return [Banner("bad", "The daemon is not running", lines)]
     lines = [alert.message for alert in health.system_alerts]
     severe = any(alert.severity == "fail" for alert in health.system_alerts)

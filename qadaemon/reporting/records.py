@@ -73,7 +73,7 @@ def trend_record(setup: Setup, trend: Trend, zone: tzinfo) -> Record:
     }
 
 
-def alert_record(alert: Alert, *, zone: tzinfo | None = None) -> Record:
+def alert_record(alert: Alert, *, zone: tzinfo) -> Record:
     """One entry of ``alerts``."""
     names = ("id", "kind", "scanner", "metric", "message", "state", "severity", "session_id")
     times = ("first_session_at", "since", "raised_at", "closed_at")

@@ -1,7 +1,6 @@
 """``qadaemon serve``."""
 
 import argparse
-import logging
 import time
 
 from qadaemon.cli.options import Commands, add_action, between, port_number, site_from
@@ -20,6 +19,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    import logging
+
     from qadaemon.daemon.run import serve, stop_signals
 
     handler = logging.StreamHandler()
