@@ -84,6 +84,7 @@ def init_site(data: Path | str | None = None, *, config: Path | str | None = Non
     open_site(data, create=True)
     target.touch(mode=0o600)  # Alert routes put passwords in it.
     target.write_bytes((bundled_root() / "config" / "example.toml").read_bytes())
+    target.with_name("phantoms").mkdir(exist_ok=True)
     return open_site(data, config=target)
 
 

@@ -22,6 +22,7 @@ def saved(tmp_path, text, **options):
 def test_init_writes_an_example_that_changes_nothing_and_never_overwrites(tmp_path):
     site = init_site(tmp_path / "data")
     assert (site.config, site.config_file.read_text(encoding="utf-8")) == (Config(), EXAMPLE)
+    assert (site.data / "phantoms").is_dir()
     site.config_file.write_text("# mine")
     with pytest.raises(ConfigError, match="exists already"):
         init_site(tmp_path / "data")
