@@ -116,7 +116,7 @@ def _strongest(metric: str, artefacts: Sequence[tuple[Section, Artefact]], image
     where = "in the mean of the images"
     if worst.image is not None:
         count = len({(within, each.image) for within, each in artefacts if each.image is not None})
-        where = f"at z = {section.z_mm[worst.image]:g} mm. Images with one: {count} of {images}"
+        where = f"at z = {round(section.z_mm[worst.image], 1):g} mm. Images with one: {count} of {images}"
     shade = "Bright" if worst.amplitude_hu > 0 else "Dark"
     distance = "on" if worst.kind == "spot" else f"{worst.distance_mm:.0f} mm from"
     centre = "the image's centre" if worst.kind == "streak" else "the rotation axis"

@@ -47,7 +47,7 @@ def montage(images: Sequence[Image], kinds: Mapping[Image, str], *, flagged: boo
         noises_hu.append(noise_hu)
         if image in kinds:
             x_mm, y_mm = (column - (across - 1) / 2) * width_mm, (row - (down - 1) / 2) * height_mm
-            label = f"{kinds[image]}, z = {image.place[1]:g}"
+            label = f"{kinds[image]}, z = {round(image.place[1], 1):g}"
             rois.append(Roi(label=label, shape="square", x=x_mm, y=y_mm, size=0.9 * min(width_mm, height_mm)))
     reach_hu = float(max(10, round(4 * np.median(noises_hu))))
     return grey_picture(

@@ -96,7 +96,7 @@ def _slice_spread(section: Section, target: str, centre_hu: Floats) -> list[Meas
         return []
     departures_hu = centre_hu - np.median(centre_hu)
     worst = int(np.abs(departures_hu).argmax())
-    note = f"The slice at z = {section.z_mm[worst]:g} mm reads {departures_hu[worst]:+.1f} HU against the median."
+    note = f"The slice at z = {round(section.z_mm[worst], 1):g} mm reads {departures_hu[worst]:+.1f} HU off the median."
     value = float(abs(departures_hu[worst]))
     return [
         Measurement(

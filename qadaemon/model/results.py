@@ -150,6 +150,11 @@ class SessionResult:
     def scans(self) -> int:
         return len(self.scan_indices)
 
+    @property
+    def joins_trends(self) -> bool:
+        """Whether it can be compared with other sessions at all."""
+        return self.role == "routine" and bool(self.measurements) and not (self.untrended or self.rescan)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Skipped:

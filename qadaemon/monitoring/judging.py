@@ -59,7 +59,7 @@ def judge(
         reasons = result.rescan or (() if result.reference else (_NO_REFERENCE,))
         return Judgement(verdict="rescan" if reasons else "reference", reasons=reasons, checks=unjudged)
     rules = rules_for(rules, result, scanner_name)
-    checks = _checks(result, rules, (pasts or {}) if joins_trends(result) else {})
+    checks = _checks(result, rules, (pasts or {}) if result.joins_trends else {})
     rescan = result.rescan or (() if checks else ("Nothing could be measured in these images.",))
     statuses = {check.status for check in checks}
     holds: dict[Verdict, object] = {
@@ -73,11 +73,6 @@ def judge(
     verdict = next(verdict for verdict, found in holds.items() if found)
     texts = [concern.text for concern in concerns(checks, rules)]
     return Judgement(verdict=verdict, reasons=(*rescan, *filter(None, [wrong_protocol]), *texts), checks=checks)
-
-
-def joins_trends(result: SessionResult) -> bool:
-    """Whether a session can be compared with others at all."""
-    return result.role == "routine" and bool(result.measurements) and not (result.untrended or result.rescan)
 
 
 def concerns(checks: Sequence[Check], rules: Sequence[Rule]) -> list[Concern]:

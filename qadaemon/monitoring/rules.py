@@ -113,7 +113,10 @@ class Policy:
         fail = _bounds(self.fail_below, self.fail_above, self.fail_change, self.fail_percent, centre, at_least)
         if warn == fail == (None, None):
             return None
-        return Limits(warn_low=warn[0], warn_high=warn[1], fail_low=fail[0], fail_high=fail[1], source=self.source)
+        # A warning bound beyond the failing one is never reached.
+        low = None if warn[0] is None or (fail[0] is not None and warn[0] < fail[0]) else warn[0]
+        high = None if warn[1] is None or (fail[1] is not None and warn[1] > fail[1]) else warn[1]
+        return Limits(warn_low=low, warn_high=high, fail_low=fail[0], fail_high=fail[1], source=self.source)
 
 
 def rules_for(rules: Iterable[Rule], result: SessionResult, scanner_name: str) -> list[Rule]:

@@ -37,16 +37,23 @@ class Rings:
     energy: Floats
     seen_spectra: Spectra
 
+    def template(self, module: Module) -> tuple[Floats, Spectra, Spectra, Floats]:
+        return _template(module, self.step_mm, *self.linear_hu.shape[1:])
+
     def likeness(self, module: Module) -> Floats:
         """The correlation coefficient over the rings that the module's landmarks cross: (slice, hand, roll)."""
-        _, spectra, squares, weights = _template(module, self.step_mm, *self.linear_hu.shape[1:])
+        _, spectra, squares, weights = self.template(module)
         crossed = slice(*(np.flatnonzero(weights)[[0, -1]] + [0, 1]))
         energy = template.correlation(self.seen_spectra[:, crossed], squares[:, crossed])
         # A template that is mostly out of view matches anything.
         energy = np.maximum(energy, 0.15 * squares[0, :, 0].real.sum())
         products = template.correlation(self.spectra[:, crossed], spectra[:, crossed])
-        likeness: Floats = products / np.sqrt(energy * (self.energy @ weights)[:, None, None] + 1e-9)
+        likeness: Floats = products / np.sqrt(energy) / self.size(module)[:, None, None]
         return likeness
+
+    def size(self, module: Module) -> Floats:
+        """The norm of each slice over those rings."""
+        return np.sqrt(self.energy @ self.template(module)[3] + 1e-9)
 
 
 def rings_of(rings_hu: Floats, seen: Mask, step_mm: float) -> Rings:
@@ -96,7 +103,7 @@ class Finder:
         if likeness[best].max() < _ALIKE:
             return None
         hand, roll = self._settle(module, likeness[best], self._slices[best], hint)
-        shape = np.roll(_template(module, _STEP_MM, *self._rings.linear_hu.shape[1:])[0][hand], roll, axis=-1)
+        shape = np.roll(self._rings.template(module)[0][hand], roll, axis=-1)
         alike = likeness[:, hand, roll] > max(0.75 * likeness[best].max(), _ALIKE - 0.1)
         strength = np.tensordot(self._rings.linear_hu[alike], shape, 2)
         # A thin module is strongest in one slice. For a long one, one noisy slice must not set the standard.
@@ -155,9 +162,12 @@ def _best_centre(survey: Survey, at: int, modules: Sequence[Module], reach_mm: f
         points_mm = centres_mm[:, None, None] + polar_mm
         rings_hu = sample(survey.coarse_hu[at], survey.grid, points_mm) - np.float32(survey.level_hu[at])
         rings = rings_of(rings_hu, template.in_view(survey, points_mm), step_mm)
-        likeness = np.max([rings.likeness(module).max(axis=(1, 2)) for module in modules], axis=0)
-        centre_mm = centres_mm[likeness.argmax()]
-    return centre_mm, float(likeness.max())
+        likeness = np.array([rings.likeness(module).max(axis=(1, 2)) for module in modules])
+        # Far off centre, one object in view can match well. The true centre explains most of the slice.
+        explained = likeness * [rings.size(module) for module in modules]
+        best = np.unravel_index(explained.argmax(), explained.shape)
+        centre_mm = centres_mm[best[1]]
+    return centre_mm, float(likeness[:, best[1]].max())
 
 
 def _radii_mm(step_mm: float, count: int) -> Floats:

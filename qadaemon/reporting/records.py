@@ -41,7 +41,7 @@ def session_record(
         "protocol": result.protocol.label,
         "software": result.software,
         "pose": asdict(result.pose) if result.pose else None,
-        "measurements": [_measurement_record(measurement) for measurement in result.measurements],
+        "measurements": [_measurement_record(each, result) for each in result.measurements],
         "not_measured": [{"metric": entry.metric, "reason": entry.reason} for entry in result.not_measured],
         "notes": list(result.notes),
         "rescan": list(result.rescan),
@@ -112,8 +112,9 @@ def write_csv(stream: TextIO, sessions: Iterable[Record]) -> None:
             writer.writerow(start + [_cell(measurement.get(name)) for name in _MEASUREMENT_COLUMNS])
 
 
-def _measurement_record(measurement: Measurement) -> Record:
-    return {name: getattr(measurement, name) for name in _MEASUREMENT_COLUMNS}
+def _measurement_record(measurement: Measurement, result: SessionResult) -> Record:
+    record = {name: getattr(measurement, name) for name in _MEASUREMENT_COLUMNS}
+    return record | {"trended": measurement.trended and result.joins_trends}
 
 
 def _plain(number: Any) -> Any:

@@ -107,6 +107,13 @@ def test_the_odd_slices_of_a_catphan_are_not_water(real, phantoms, name, z_mm):
         assert analyze_session(scans.only(real(name)[0], z), phantoms)[0].phantom is None
 
 
+@pytest.mark.parametrize("z_mm", [679.8, 718.8])
+def test_a_catphan_module_is_found_in_a_field_that_holds_little_else(real, phantoms, z_mm):
+    session = scans.moved(scans.only(real("catphan700-siemens")[0], z_mm), x_mm=2, roll_deg=40)
+
+    assert [result.phantom for result in analyze_session(scans.within_field(session, 150), phantoms)] == ["catphan-700"]
+
+
 CHANGES = {
     "end for end": (scans.end_for_end, 0.5),
     "rolled and tilted": (lambda session: scans.moved(session, roll_deg=133, tilt_deg=2), 3),

@@ -25,6 +25,7 @@ from qadaemon.store import batches, images
 from qadaemon.store.batches import Batch
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # Commands print the failures themselves.
 
 
 class Worker(Protocol):

@@ -17,7 +17,7 @@ from qadaemon.monitoring.episodes import (
     rescan_signal,
     signal_of,
 )
-from qadaemon.monitoring.judging import concerns, joins_trends, judge
+from qadaemon.monitoring.judging import concerns, judge
 from qadaemon.monitoring.rules import rules_for
 from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.judge.judging import pasts_of
@@ -75,7 +75,7 @@ def _observe(desk: Desk, stored: StoredSession) -> Observation:
         signal = rescan_signal(session.reasons, setup_id=setup_id, session_id=session.id, at=at)
         return Observation(setup_id=setup_id, at=at, measured={}, signals=[signal] if again else [])
     found = concerns(stored.judgement.checks, rules_for(desk.site.rules, result, session.scanner))
-    comparable = joins_trends(result)
+    comparable = result.joins_trends
     return Observation(
         setup_id=setup_id,
         at=at,

@@ -9,7 +9,7 @@ import msgspec
 
 from qadaemon.model.history import Baseline, SessionSummary, StoredSession
 from qadaemon.model.results import Measurement, SessionResult
-from qadaemon.monitoring.judging import joins_trends, judge
+from qadaemon.monitoring.judging import judge
 from qadaemon.monitoring.protocols import REGULAR, wrong_protocol
 from qadaemon.service.history.references import following_references
 from qadaemon.service.judge import episodes, strays
@@ -67,7 +67,7 @@ def _record(desk: Desk, batch_id: int, result: SessionResult, replaced: Sequence
     routine = result.role == "routine" and result.phantom is not None
     usual = setups.usual_protocols(db, setup_id, result.acquired_at, REGULAR) if routine else []
     mistake = wrong_protocol(result.protocol, usual)
-    baseline = _baseline_for(desk, setup_id, result.acquired_at) if joins_trends(result) else None
+    baseline = _baseline_for(desk, setup_id, result.acquired_at) if result.joins_trends else None
     judgement = judge(
         result,
         site.rules,
