@@ -15,6 +15,7 @@ from qadaemon.metrics.rings import find_rings
 from qadaemon.metrics.roc import Z95
 from qadaemon.metrics.streaks import find_streaks
 from qadaemon.model.arrays import Mask
+from qadaemon.model.phantom import Bars, Insert
 from qadaemon.model.pixels import block_means, coarse_grid, coarse_images
 from qadaemon.model.results import Curve, Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
@@ -24,6 +25,8 @@ _RIM_MM = 8.0
 """Next to air, the kernel and the beam-hardening correction draw rings of their own."""
 _STREAK_PIXEL_MM = 3.0
 _NEAR_AXIS_MM = 3.0
+_CROSSING_MM, _SHADOW_SHARE = 12.0, 0.005
+"""The shadows between a circle of dense objects cross in its middle, and outline a polygon further out."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -41,8 +44,7 @@ def measure_artefacts(scene: Scene, found: Findings) -> Findings:
     for section in scene.stretches:
         # Objects can leave too little of the material, and then the count of images says so.
         with suppress(NotMeasurableError):
-            search = find_rings(section.hu, section.grid, _clear(section), scene.axis_mm(section), amid_objects=True)
-            checks.append(_Checked(section=section, rings=search.artefacts))
+            checks.append(_check_stretch(scene, section))
     if not checks:
         raise NotMeasurableError("Too little uniform material is in view.")
     rings = [(each.section, ring) for each in checks for ring in each.rings]
@@ -83,11 +85,21 @@ def _check_plain(scene: Scene, section: Section) -> _Checked:
     return _Checked(section=section, rings=rings, streaks=own, limit=limit)
 
 
+def _check_stretch(scene: Scene, section: Section) -> _Checked:
+    module = section.module
+    things: tuple[Insert | Bars, ...] = (*module.inserts, *module.bars)
+    clear = _clear(section) & ~section.grid.disc(section.pose.xy_mm, _CROSSING_MM)
+    search = find_rings(section.hu, section.grid, clear, scene.axis_mm(section), amid_objects=True)
+    least_hu = _SHADOW_SHARE * max((abs(module.contrast_hu(thing)) for thing in things), default=0)
+    return _Checked(section=section, rings=[each for each in search.artefacts if abs(each.amplitude_hu) > least_hu])
+
+
 def _clear(section: Section) -> Mask:
-    clear = clear_of_rods(section)
+    grid, clear = section.grid, clear_of_rods(section)
     if section.diameter_mm:
-        clear &= section.grid.disc(section.pose.xy_mm, section.diameter_mm / 2 - _RIM_MM)
-    return clear
+        return clear & grid.disc(section.pose.xy_mm, section.diameter_mm / 2 - _RIM_MM)
+    # The outline may lie just beyond the field.
+    return clear & grid.disc((0, 0), grid.radius_of_mm(section.field) - _RIM_MM)
 
 
 def _spots(scene: Scene, section: Section) -> tuple[Artefact, ...]:

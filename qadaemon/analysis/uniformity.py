@@ -24,7 +24,8 @@ def measure_noise(scene: Scene, found: Findings) -> Findings:
     findings = Findings()
     for section in _sections(scene):
         clear, method = clear_of_rods(section), "roi" if section.module.uniform else "between-rods"
-        diameter_mm = _NOISE_ROI_SHARE * (section.diameter_mm or scene.phantom.diameter_mm or 2 * _radius_mm(section))
+        outer_mm = section.diameter_mm or scene.phantom.diameter_mm or 2 * section.grid.radius_of_mm(section.usable)
+        diameter_mm = _NOISE_ROI_SHARE * outer_mm
         images = [section.hu[image] for image in spread_over(section, _MOST_IMAGES)]
         centres_mm = section.centres_mm[spread_over(section, _MOST_IMAGES)]
         noise = disc_statistics(images, section.grid, centres_mm, diameter_mm, clear)
@@ -105,11 +106,6 @@ def _slice_spread(section: Section, target: str, centre_hu: Floats) -> list[Meas
     ]
 
 
-def _radius_mm(section: Section) -> float:
-    """That of a disc as large as the usable region."""
-    return float(np.sqrt(section.usable.sum() * section.grid.dx_mm * section.grid.dy_mm / np.pi))
-
-
 def _central_roi_mm(section: Section, clear: Mask) -> float:
     """Wider where a bubble or a rod lies on the axis, so that the ring round it still has the usual area."""
     grid = section.grid
@@ -124,7 +120,8 @@ def _central_roi_mm(section: Section, clear: Mask) -> float:
 
 def _edge_places(section: Section, clear: Mask) -> dict[str, Floats]:
     """The edge ROIs' centres in each image. One that a bubble or the field's rim cuts moves round until it is clear."""
-    grid, radius_mm = section.grid, min(_EDGE_ROI_SHARE * _radius_mm(section), _radius_mm(section) - _ROI_MM / 2)
+    grid, usable_mm = section.grid, section.grid.radius_of_mm(section.usable)
+    radius_mm = min(_EDGE_ROI_SHARE * usable_mm, usable_mm - _ROI_MM / 2)
     if radius_mm < _ROI_MM / 2:
         raise NotMeasurableError("Too little of the phantom is in view for edge ROIs.")
     ring_mm, probes_mm = directions(72) * radius_mm, directions(12) * _ROI_MM / 2.5

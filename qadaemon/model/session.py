@@ -44,6 +44,10 @@ class Grid:
         """Each pixel's distance from a point of the image frame, shaped (row, column)."""
         return np.asarray(np.sqrt((self.x_mm - x_mm) ** 2 + (self.y_mm - y_mm)[:, None] ** 2))
 
+    def radius_of_mm(self, pixels: Mask) -> float:
+        """That of a disc as large as these pixels."""
+        return float(np.sqrt(np.count_nonzero(pixels) * self.dx_mm * self.dy_mm / np.pi))
+
     def disc(self, xy_mm: Floats | tuple[float, float], radius_mm: float) -> Mask:
         """The pixels within a radius of a point of the image frame."""
         x_mm, y_mm = self.x_mm - xy_mm[0], self.y_mm - xy_mm[1]

@@ -20,7 +20,7 @@ _WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
 
 def cylinder_slices(survey: Survey) -> Ints:
     """The slices of the commonest plain cylinder, less those that reach into its ends."""
-    field_mm = 2 * np.sqrt(survey.field.sum() * survey.session.grid.dx_mm * survey.session.grid.dy_mm / np.pi)
+    field_mm = 2 * survey.session.grid.radius_of_mm(survey.field)
     plain = survey.plain & (survey.edged | (field_mm >= _SMALLEST_FIELD_MM))
     if not plain.any():
         raise NotRecognisedError(

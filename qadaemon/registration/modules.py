@@ -11,6 +11,7 @@ from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene
 from qadaemon.registration.cylinder import commonest, inner_slices
+from qadaemon.registration.ghosts import ghost_slices
 from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
 from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, posed_rods, quiet_slices, sight
@@ -104,6 +105,7 @@ class _Search:
     def __init__(self, survey: Survey, finder: Finder) -> None:
         self._survey, self._finder = survey, finder
         self._quiet: dict[float, Mask] = {}
+        self._ghosts: dict[Sighting, Ints] = {}
         self._sightings: dict[tuple[Module, bytes], Sighting | None] = {}
 
     def candidate(self, phantom: Phantom) -> _Candidate:
@@ -165,6 +167,10 @@ class _Search:
                     self._quiet[radius_mm] = quiet_slices(survey, self._finder.centres_mm, radius_mm)
                 fits &= self._quiet[radius_mm]
         for sighting in found:
+            if module.plain:
+                if sighting not in self._ghosts:
+                    self._ghosts[sighting] = ghost_slices(survey, self._finder.centres_mm, sighting)
+                fits[self._ghosts[sighting]] = False
             fits[sighting.touched] = sighting.module == module
             if sighting.module.bars_depth_mm and sighting.module != module:
                 # What lies beside thin bars is still their module, however like another it looks.

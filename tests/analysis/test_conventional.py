@@ -183,11 +183,11 @@ def test_a_ring_is_found_among_inserts_and_bars_and_across_two_modules(phantoms,
     # On the axis, where the phantom's own circles of objects look most like rings.
     session = scan(phantoms[name], [0, 20, 40, 45, 120], pose=Pose())
     clean = measured(analysed(session, phantoms), "ring_amplitude")
-    session.scans[0].hu[session.scans[0].z_mm == z_mm] += 8 * (np.abs(session.grid.radii_mm(0, 0) - 25) < 0.75)
+    session.scans[0].hu[session.scans[0].z_mm == z_mm] += 16 * (np.abs(session.grid.radii_mm(0, 0) - 25) < 0.75)
 
     ring = measured(analysed(session, phantoms), "ring_amplitude")
 
-    assert (clean.value, ring.value) == (0, pytest.approx(8, rel=0.3))
+    assert (clean.value, ring.value) == (0, pytest.approx(16, rel=0.3))
     assert ring.note.startswith(f"Bright ring 25 mm from the rotation axis, at z = {z_mm} mm")
 
 

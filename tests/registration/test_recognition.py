@@ -91,6 +91,16 @@ def test_modules_in_another_order_are_each_found(phantoms):
     assert {s.module.name: np.median(s.z_mm) for s in scene.sections} == {m.name: m.z_mm for m in shuffled.modules}
 
 
+def test_a_slice_with_the_ghost_of_dense_inserts_is_not_searched_for_rods(phantoms):
+    session = scan(phantoms["acr-464"], [10, 15, 26, 31])
+    session.scans[0].hu[2] += 0.03 * (session.scans[0].hu[0] - session.scans[0].hu[2])
+
+    [scene] = scenes_of(session, phantoms)
+
+    assert scene.sections[1].z_mm.tolist() == [31]
+    assert scene.sections[1].pose.roll_deg == pytest.approx(ASKEW.roll_deg, abs=2)
+
+
 def test_a_module_turned_against_the_others_has_its_own_roll(phantoms):
     bars = [
         structs.replace(b, angle_deg=b.angle_deg + 2, direction_deg=b.direction_deg + 2)
