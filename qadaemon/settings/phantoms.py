@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,7 @@ _MOST_OBJECTS = 200
 
 def load_phantoms(site_folder: Path | None = None) -> dict[str, Phantom]:
     """The bundled phantoms and a site's own, by ID. A site's file replaces a bundled one with the same ID."""
-    files: dict[str, tuple[Path, Phantom]] = {}
-    for folder in (bundled_root() / "config" / "phantoms", *([site_folder] if site_folder else [])):
-        for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
-            phantom = read_toml(path, Phantom)
-            if phantom.id in files and files[phantom.id][0].parent == folder:
-                raise ConfigError(f"{path}: the id {phantom.id!r} is already that of {files[phantom.id][0].name}.")
-            files[phantom.id] = path, phantom
+    files = _bundled() | (_read_folder(site_folder) if site_folder else {})
     shared = {f"{phantom.id}/{module.name}": module for _, phantom in files.values() for module in phantom.modules}
     phantoms = {}
     for path, written in files.values():
@@ -47,6 +42,21 @@ def phantom_toml(phantom: Phantom) -> str:
             if things := getattr(module, kind):
                 lines += [f"{kind} = [", *(f"    {{ {', '.join(_pairs(thing))} }}," for thing in things), "]"]
     return "\n".join(lines) + "\n"
+
+
+@cache
+def _bundled() -> dict[str, tuple[Path, Phantom]]:
+    return _read_folder(bundled_root() / "config" / "phantoms")
+
+
+def _read_folder(folder: Path) -> dict[str, tuple[Path, Phantom]]:
+    files: dict[str, tuple[Path, Phantom]] = {}
+    for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+        phantom = read_toml(path, Phantom)
+        if phantom.id in files:
+            raise ConfigError(f"{path}: the id {phantom.id!r} is already that of {files[phantom.id][0].name}.")
+        files[phantom.id] = path, phantom
+    return files
 
 
 def _pairs(table: Definition) -> list[str]:
