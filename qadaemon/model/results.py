@@ -15,6 +15,9 @@ from qadaemon.model.pose import Pose
 from qadaemon.model.reference import Reference
 from qadaemon.model.session import Role
 
+SATURATED_AUC = 0.99
+"""Above this an AUC can hardly move, and d′ is the figure to judge by."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Measurement:

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
-from qadaemon.analysis.rods.observers import SATURATED_AUC
 from qadaemon.model.judgement import Check, Judgement, TrendKey
 from qadaemon.model.phantom import Phantom
-from qadaemon.model.results import SessionResult, Skipped
+from qadaemon.model.results import SATURATED_AUC, SessionResult, Skipped
 from qadaemon.reporting import session_report
 from qadaemon.reporting.blocks import Block, Heading, Report, Signature, Text
 from qadaemon.reporting.words import count, moment

@@ -14,11 +14,11 @@ from qadaemon.metrics.channels import ROI_MM
 from qadaemon.metrics.pooled_observers import pooled_cslo
 from qadaemon.metrics.roc import Z95, auc_from, dprime_from, roc_curve
 from qadaemon.metrics.rod_ttf import gaussian_ttf
-from qadaemon.model.results import Curve, Findings, Measurement, Roi, missing
+from qadaemon.model.results import SATURATED_AUC, Curve, Findings, Measurement, Roi, missing
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
 
-_GUESSING_AUC, _SUITABLE_AUC, SATURATED_AUC = 0.6, 0.85, 0.99
+_GUESSING_AUC, _SUITABLE_AUC = 0.6, 0.85
 
 
 def measure_observers(scene: Scene, found: Findings) -> Findings:
