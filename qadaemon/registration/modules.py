@@ -38,6 +38,11 @@ class _Candidate:
         """Inserts outweigh the modules that models share."""
         return any(sighting.module.inserts for sighting in self.sightings), self.certain
 
+    @property
+    def marked(self) -> list[str]:
+        """The modules that were found by their inserts, blocks or bars."""
+        return [sighting.module.name for sighting in self.sightings if landmarks(sighting.module)]
+
 
 def is_modular(phantom: Phantom) -> bool:
     """Whether a phantom has more to show than faint rods in a plain cylinder."""
@@ -53,12 +58,14 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
         return None
     best = max(candidates, key=lambda c: (c.evidence, sum(sighting.likeness for sighting in c.sightings)))
     family = best.phantom.family or best.phantom.id
-    rivals = [c for c in candidates if c.evidence == best.evidence and (c.phantom.family or c.phantom.id) == family]
+    kin = [c for c in candidates if (c.phantom.family or c.phantom.id) == family and c.marked == best.marked]
+    rivals = [c for c in kin if c.evidence == best.evidence]
     fewest = min(rival.contradictions for rival in rivals)
     fitting = [rival for rival in rivals if rival.contradictions == fewest]
     fitting.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90)
     # Where no model's layout fits, as when modules are put back in another order, the nearest is not named.
-    possible = rivals if fewest else fitting
+    # Nor is it for faint rods alone, which may pass the bar in one model's slices and not in another's.
+    possible = kin if fewest else fitting
     phantom, sightings = (fitting[0].phantom, fitting[0].sightings) if len(possible) == 1 else _shared(fitting, family)
     if not sightings:
         return None

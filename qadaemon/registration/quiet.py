@@ -17,7 +17,7 @@ _LIKENESS = 0.5
 """What a module seen beyond doubt counts for, beside the correlations of those with landmarks."""
 _OBJECT_HU = 80.0
 """Above the shading of cone-beam CT."""
-_CLEAR_STEP_HU = 25.0
+_CLEAR_STEP_HU, _AIR_STEP_HU = 25.0, 100.0
 _SEEN, _PRECISE = 5.5, 12.0
 """Matched-filter signal-to-noise ratios: the first is not reached by chance at any roll; the second fixes the roll."""
 _BEAD_SNR = 5.0
@@ -67,7 +67,7 @@ def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints,
         return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
 
     def sighting(pose: Pose, rods: tuple[Rod, ...] = module.rods) -> Sighting:
-        likeness = _LIKENESS * bool(snr.max() > _SEEN)
+        likeness = _LIKENESS * (1 - 1 / float(snr.max())) if snr.max() > _SEEN else 0.0
         return Sighting(
             module=structs.replace(module, rods=rods), slices=slices, touched=slices, pose=pose, likeness=likeness
         )
@@ -137,14 +137,18 @@ def _core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | No
     step_hu = module.background_hu - module.housing_hu
     if not (module.core_mm and module.rods and abs(step_hu) > _CLEAR_STEP_HU):
         return None
-    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), np.zeros(2)
+    # A neighbour of the housing's own material would halve the step.
+    cored = slices[(survey.level_hu[slices] - module.housing_hu) / step_hu > 0.5]
+    mean_hu, centre_mm = survey.coarse_hu[cored if cored.size else slices].mean(axis=0), np.zeros(2)
     edge_mm = template.polar_points_mm(module.core_mm / 2 + np.array([-1.5, 1.5]), 90)
     for span_mm, pitch_mm in ((_SEARCH_MM, 2.0), (2.0, 0.25)):
         centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
         points_mm = centres_mm[:, None, None] + edge_mm
         rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm)
         seen = seen[:, 0] & seen[:, 1]
-        shares = ((rings_hu[:, 0] - rings_hu[:, 1]) / step_hu).clip(-1, 2) * seen
+        # A stretch of the outline is a step too, but into air.
+        housed = rings_hu[:, 1] > module.housing_hu - _AIR_STEP_HU
+        shares = np.where(housed, ((rings_hu[:, 0] - rings_hu[:, 1]) / step_hu).clip(-1, 2), -1) * seen
         best = int((shares.sum(axis=1) - 0.3 * seen.sum(axis=1)).argmax())
         centre_mm = centres_mm[best]
     return centre_mm if seen[best].mean() > 0.25 and np.median(shares[best, seen[best]]) > 0.45 else None
