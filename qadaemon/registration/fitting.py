@@ -109,8 +109,9 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     observed_hu = np.median(sample(image_hu, grid, places_mm[seen]), axis=1) - level_hu
     clear = np.abs(expected_hu) > 0.2 * np.abs(expected_hu).max()
     gain = np.median(observed_hu[clear] / expected_hu[clear])
-    # A slice may lie half in the module. An air insert then shows that it gives no CT numbers.
-    least = 0.05 if module.bars_depth_mm else 0.35 if any(each.hu <= -1000 for each in module.inserts) else 0.5
+    # A slice may lie half in the module, unless its CT numbers would be read with no air insert to give that away.
+    safe = not module.inserts or any(each.hu <= -1000 for each in module.inserts)
+    least = 0.05 if module.bars_depth_mm else 0.35 if safe else 0.5
     if not least < gain < 2.2:
         return False
     inserts = [thing for thing, shown in zip(things, seen, strict=True) if shown and isinstance(thing, Insert)]

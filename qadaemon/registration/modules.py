@@ -53,8 +53,8 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     """The scene of the phantom that explains the most modules, if any is seen."""
     finder = Finder(survey, list(dict.fromkeys(m for phantom in phantoms for m in phantom.modules if landmarks(m))))
     search = _Search(survey, finder)
-    candidates = [candidate for phantom in phantoms if (candidate := search.candidate(phantom)).sightings]
-    if not candidates:
+    candidates = [each for each in map(search.candidate, phantoms) if each.sightings or each.certain]
+    if not any(each.sightings for each in candidates):
         return None
     best = max(candidates, key=lambda c: (c.evidence, sum(sighting.likeness for sighting in c.sightings)))
     family = best.phantom.family or best.phantom.id
@@ -62,7 +62,7 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     rivals = [c for c in kin if c.evidence == best.evidence]
     fewest = min(rival.contradictions for rival in rivals)
     fitting = [rival for rival in rivals if rival.contradictions == fewest]
-    fitting.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90)
+    fitting.sort(key=lambda c: abs((c.sightings[0].pose or Pose()).roll_deg) // 90 if c.sightings else np.inf)
     # Where no model's layout fits, as when modules are put back in another order, the nearest is not named.
     # Nor is it for faint rods alone, which may pass the bar in one model's slices and not in another's.
     possible = kin if fewest else fitting
@@ -144,6 +144,11 @@ class _Search:
         quiet = [module for module in phantom.modules if not landmarks(module)]
         fits = {module.name: self._fits(phantom, module, among, found) for module in phantom.modules}
         sighted = [s for module in quiet if (s := self._sight(phantom, module, fits[module.name], bool(found)))]
+        for each in sighted:
+            if not each.slices.size:  # Only a slice across its face was scanned, and that belongs to no module.
+                fits[each.module.name] = np.zeros_like(among)
+                for mask in fits.values():
+                    mask[each.touched] = False
         certain = found + [sighting for sighting in sighted if sighting.likeness]
         layout = fit_layout(self._survey, phantom.modules, certain or sighted, fits)
         if found or sighted:
@@ -189,7 +194,9 @@ class _Search:
         survey, centres_mm = self._survey, self._finder.centres_mm
         if not anchored and survey.edged.any():
             sizes_mm = np.array([phantom.diameter_mm or np.nan, *phantom.other_diameters_mm])
-            fits = fits & (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
+            sized = (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
+            # An outline that barely enters the field is found in some slices only.
+            fits = fits & (sized | (~survey.edged & sized.any() & (not phantom.other_diameters_mm)))
         elif not anchored:
             if (centre_mm := centre_without_outline_mm(survey, module, np.flatnonzero(fits))) is None:
                 return None
@@ -208,7 +215,7 @@ class _Search:
         survey, free = self._survey, fits.copy()
         for sighting in found:
             free[sighting.slices] = False
-        trusted = own if own and (own.likeness or not found) else None
+        trusted = own if own and own.slices.size and (own.likeness or not found) else None
         if trusted:
             free &= np.abs(survey.level_hu - np.median(survey.level_hu[trusted.slices])) < 10
         depth_mm = layout.depth_mm.get(module.name, np.full(len(free), -np.inf))

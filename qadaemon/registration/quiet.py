@@ -160,9 +160,12 @@ def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 120))
     both = seen.all(axis=1)
     steps_hu = ((rings_hu[:, 0] - rings_hu[:, 1]) * both).sum(axis=1) / np.maximum(both.sum(axis=1), 30)
-    slices = slices[np.abs(np.log((steps_hu / (module.background_hu - module.housing_hu)).clip(1e-3))) < np.log(1.8)]
+    shares = steps_hu / (module.background_hu - module.housing_hu)
+    partial, slices = slices[(shares > 0.25) & (shares <= 1 / 1.8)], slices[(shares > 1 / 1.8) & (shares < 1.8)]
     if not slices.size:
-        return None
+        # A slice across its face can still tell the phantom, although nothing may be measured in it.
+        seen = partial.size and _rod_snr(survey, centres_mm, module, partial).max() > _SEEN
+        return Sighting(module=module, slices=slices, touched=partial, likeness=_LIKENESS) if seen else None
     runs = level_runs(survey, slices)
     snrs = [float(_rod_snr(survey, centres_mm, module, run).max()) for run in runs]
     if max(snrs) > _SEEN:

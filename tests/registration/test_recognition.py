@@ -130,6 +130,26 @@ def test_noise_in_water_that_the_field_cuts_is_not_taken_for_beads(phantoms):
         assert recognised(session, phantoms) == "water"
 
 
+@pytest.mark.parametrize(
+    ("name", "z_mm", "answer"),
+    [("catphan-504", (-62.5, -57.5, -52.5), "catphan"), ("acr-464", (60, 65, 70), "acr-464")],
+)
+def test_half_a_slice_of_rods_tells_the_phantom_and_is_not_measured(phantoms, name, z_mm, answer):
+    [scene] = scenes_of(scan(phantoms[name], z_mm, noise_sd_hu=3), phantoms)
+
+    assert (scene.phantom.id, [section.module.name for section in scene.sections]) == (answer, ["uniformity"])
+
+
+def test_half_a_slice_of_rods_alone_names_no_model(phantoms):
+    assert recognised(scan(phantoms["catphan-504"], [-52.5], noise_sd_hu=3), phantoms) in ("catphan", "water", None)
+
+
+def test_a_catphan_that_fills_the_field_is_not_taken_for_the_acr_by_its_outline(phantoms):
+    pose = Pose(x_mm=9, y_mm=9, roll_deg=-55, mirrored=True)
+
+    assert recognised(scan(phantoms["catphan-500"], range(-115, -45, 10), pose=pose, fov_mm=186), phantoms) == "catphan"
+
+
 def test_one_slice_of_rods_beside_the_uniform_module_makes_it_a_catphan(phantoms):
     [scene] = scenes_of(scan(phantoms["catphan-500"], range(-120, -80, 5), noise_sd_hu=3), phantoms)
 
