@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
-from qadaemon.model.pixels import coarse_grid, coarse_images, directions, sample
+from qadaemon.model.pixels import coarse_grid, coarse_images, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
@@ -126,11 +126,13 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
 
 
 def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
-    """A wider insert of another phantom matches in its middle too."""
+    """Another phantom's insert that is wider, narrower or a little aside matches in its middle too."""
     if abs(expected_hu := module.contrast_hu(insert)) < 200:
         return True
-    ring_mm = np.array(insert.xy_mm) + directions(16) * (insert.diameter_mm / 2 + 3)
-    return bool(np.quantile(sample(image_hu, grid, pose.image_from_phantom(ring_mm)) / expected_hu, 0.7) < 0.4)
+    radii_mm = np.array([insert.diameter_mm / 3, insert.diameter_mm / 2 + 3])
+    rings_mm = np.array(insert.xy_mm) + template.polar_points_mm(radii_mm, 16)
+    inside, outside = sample(image_hu, grid, pose.image_from_phantom(rings_mm)) / expected_hu
+    return bool(np.quantile(inside, 0.3) > np.quantile(inside, 0.8) / 3 and np.quantile(outside, 0.7) < 0.4)
 
 
 def _probes_mm(thing: Block | Insert | Bars) -> Floats:

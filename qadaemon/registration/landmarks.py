@@ -164,7 +164,7 @@ def _best_centre(survey: Survey, at: int, modules: Sequence[Module], reach_mm: f
         rings = rings_of(rings_hu, template.in_view(survey, points_mm), step_mm)
         likeness = np.array([rings.likeness(module).max(axis=(1, 2)) for module in modules])
         # Far off centre, one object in view can match well. The true centre explains most of the slice.
-        explained = likeness * [rings.size(module) for module in modules]
+        explained = likeness**2 * [rings.size(module) for module in modules]
         best = np.unravel_index(explained.argmax(), explained.shape)
         centre_mm = centres_mm[best[1]]
     return centre_mm, float(likeness[:, best[1]].max())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from qadaemon.model.arrays import Ints, Mask
+from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene
@@ -32,6 +32,8 @@ class _Candidate:
     certain: int
     """How many of its modules were seen beyond doubt."""
     contradictions: int
+    centres_mm: Floats
+    """The phantom's axis in each slice."""
 
     @property
     def evidence(self) -> tuple[bool, int]:
@@ -72,7 +74,7 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     sections = tuple(
         cut_section(survey, sighting.slices, _named(phantom, survey, sighting), sighting.pose) for sighting in sightings
     )
-    stretches = tuple(busy_stretches(survey, phantom, sightings, finder.centres_mm))
+    stretches = tuple(busy_stretches(survey, phantom, sightings, fitting[0].centres_mm))
     return Scene(session=survey.session, phantom=phantom, sections=sections, stretches=stretches)
 
 
@@ -111,17 +113,21 @@ class _Search:
 
     def __init__(self, survey: Survey, finder: Finder) -> None:
         self._survey, self._finder = survey, finder
+        self._centres_mm = finder.centres_mm
         self._quiet: dict[float, Mask] = {}
         self._ghosts: dict[Sighting, Ints] = {}
-        self._sightings: dict[tuple[Module, bytes], Sighting | None] = {}
+        self._sightings: dict[tuple[Module, bytes, bool], Sighting | None] = {}
 
     def candidate(self, phantom: Phantom) -> _Candidate:
+        # With no outline, a core may move the axis for one phantom. The next starts afresh.
+        self._centres_mm = self._finder.centres_mm
         sizes = [self._of_size(phantom, among) for among in self._sizes(phantom) if among.any()]
         return _Candidate(
             phantom=phantom,
             sightings=tuple(sighting for size in sizes for sighting in size.sightings),
             certain=sum(size.certain for size in sizes),
             contradictions=sum(size.contradictions for size in sizes),
+            centres_mm=self._centres_mm,
         )
 
     def _sizes(self, phantom: Phantom) -> list[Mask]:
@@ -160,7 +166,13 @@ class _Search:
                     found.append(self._posed(module, slices, own, hint))
         # Rods that show where the inserts say they are tell the models apart, even with no core to find them by.
         count = sum(bool(each.likeness) for each in found) if found and found[0].module.inserts else len(certain)
-        return _Candidate(phantom=phantom, sightings=tuple(found), certain=count, contradictions=layout.contradictions)
+        return _Candidate(
+            phantom=phantom,
+            sightings=tuple(found),
+            certain=count,
+            contradictions=layout.contradictions,
+            centres_mm=self._centres_mm,
+        )
 
     def _fits(self, phantom: Phantom, module: Module, among: Mask, found: Sequence[Sighting]) -> Mask:
         """The slices that could lie in this module."""
@@ -191,7 +203,7 @@ class _Search:
 
     def _sight(self, phantom: Phantom, module: Module, fits: Mask, anchored: bool) -> Sighting | None:
         """A quiet module says little, so by itself it counts only in an outline of the right size, if one is seen."""
-        survey, centres_mm = self._survey, self._finder.centres_mm
+        survey, centres_mm = self._survey, self._centres_mm
         if not anchored and survey.edged.any():
             sizes_mm = np.array([phantom.diameter_mm or np.nan, *phantom.other_diameters_mm])
             sized = (np.abs(2 * survey.circles_mm[:, 2:] / sizes_mm - 1) < _SIZE_TOLERANCE).any(axis=1)
@@ -201,11 +213,11 @@ class _Search:
             if (centre_mm := centre_without_outline_mm(survey, module, np.flatnonzero(fits))) is None:
                 return None
             centres_mm = np.tile(centre_mm, (len(fits), 1))
-        key = (module, fits.tobytes())
+        key = (module, fits.tobytes(), anchored)
         if key not in self._sightings:
             self._sightings[key] = sight(survey, centres_mm, module, np.flatnonzero(fits))
         if self._sightings[key]:
-            self._finder.centres_mm = centres_mm
+            self._centres_mm = centres_mm
         return self._sightings[key]
 
     def _slices_of(
@@ -234,9 +246,9 @@ class _Search:
 
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
         if module.rods:
-            return posed_rods(self._survey, self._finder.centres_mm, module, slices, hint)
+            return posed_rods(self._survey, self._centres_mm, module, slices, hint)
         pose = own.pose if own and own.pose and not (hint and _same_places(module, own.pose, hint)) else hint or Pose()
-        pose = pose.at(self._finder.centres_mm[slices].mean(axis=0))
+        pose = pose.at(self._centres_mm[slices].mean(axis=0))
         return Sighting(module=module, slices=slices, touched=slices, pose=pose, likeness=own.likeness if own else 0)
 
 

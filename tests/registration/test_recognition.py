@@ -234,6 +234,13 @@ def test_a_look_alike_with_one_other_insert_is_not_taken_for_the_model(phantoms)
     assert recognised(scan(with_module(phantoms["catphan-504"], 0, inserts=odd), [0]), phantoms) is None
 
 
+def test_a_look_alike_with_smaller_inserts_further_in_is_not_taken_for_the_model(phantoms):
+    acr = phantoms["acr-464"]
+    inserts = tuple(structs.replace(each, diameter_mm=19, radius_mm=57) for each in acr.modules[0].inserts)
+
+    assert recognised(scan(with_module(acr, 0, inserts=inserts), [0]), phantoms) is None
+
+
 def test_air_and_blank_images_are_not_recognised(phantoms):
     air = scan(phantoms["water"], [100, 105])
 
