@@ -7,7 +7,7 @@ import numpy as np
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.session import Grid
 
-_SD_PER_MAD = 1.4826
+SD_PER_MAD = 1.4826
 
 
 def coarse_grid(grid: Grid, pixel_mm: float) -> Grid:
@@ -64,4 +64,4 @@ def centre_and_spread(values: Floats) -> tuple[float, float]:
     """The median, and the standard deviation that the median absolute deviation implies for Gaussian values."""
     middle = values.size // 2
     median = np.partition(values, middle, axis=None)[middle]
-    return float(median), _SD_PER_MAD * float(np.partition(np.abs(values - median), middle, axis=None)[middle])
+    return float(median), SD_PER_MAD * float(np.partition(np.abs(values - median), middle, axis=None)[middle])

@@ -6,6 +6,7 @@ from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from qadaemon.model.judgement import Level
+from qadaemon.model.pixels import SD_PER_MAD
 
 FORMED = 10
 """From this many sessions a baseline is firm enough to judge drift by."""
@@ -15,7 +16,6 @@ _PROBATION = 3
 SAMPLES_NEEDED = FROZEN + _PROBATION
 """How many of a period's first samples `automatic_level` can use."""
 _OUTLIER_SD = 5.0
-_SD_PER_MAD = 1.4826
 
 
 class Sample(NamedTuple):
@@ -78,5 +78,5 @@ def _without_outliers(samples: Sequence[Sample]) -> list[float]:
     values = [sample.value for sample in samples]
     middle = median(values)
     # A value that moves in steps may have a median distance of zero, and its other steps are no outliers.
-    reach = _OUTLIER_SD * _SD_PER_MAD * median([abs(value - middle) for value in values]) or math.inf
+    reach = _OUTLIER_SD * SD_PER_MAD * median([abs(value - middle) for value in values]) or math.inf
     return [value for value in values if abs(value - middle) <= reach]

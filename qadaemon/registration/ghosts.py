@@ -16,8 +16,7 @@ _ANGLES = 180
 
 def ghost_slices(survey: Survey, centres_mm: Floats, sighting: Sighting) -> Ints:
     """The slices near a module with landmarks in which its pattern stands out of the noise, and is strong enough."""
-    own_mm = survey.z_mm[sighting.touched]
-    gaps_mm = np.abs(survey.z_mm - survey.z_mm.clip(own_mm.min(), own_mm.max()))
+    gaps_mm = survey.gaps_mm(sighting.touched)
     near = np.flatnonzero(survey.solid & (gaps_mm > 0) & (gaps_mm < 2.5 * survey.thickness_mm + 2))
     if sighting.pose is None or not near.size:
         return near[:0]
@@ -27,7 +26,7 @@ def ghost_slices(survey: Survey, centres_mm: Floats, sighting: Sighting) -> Ints
     model_hu = template.render(sighting.module, sighting.pose.phantom_from_image(points_mm + sighting.pose.xy_mm), 1.1)
     # Less each ring's mean, cupping and the edge of a core count for nothing.
     pattern_hu = template.ring_spectra(model_hu, seen)[0]
-    pixels = radii_mm[:, None] * (2 * np.pi / _ANGLES) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
+    pixels = template.polar_pixels(survey, radii_mm, _ANGLES)
     energy = (pattern_hu**2 * pixels).sum(axis=(1, 2)) + 1e-9
     shares = (pattern_hu * pixels * rings_hu).sum(axis=(1, 2)) / energy
     least = np.maximum(_FAINTEST_HU / np.abs(model_hu).max(), _LEAST_Z * survey.noise_hu[near] / np.sqrt(energy))

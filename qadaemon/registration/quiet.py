@@ -108,7 +108,7 @@ def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
         template.both_hands(np.sum([rod.hu * template.cover(rod, points_mm, 0.8) for rod in rods], axis=0))
     )
     shapes[..., :4] = 0  # Shading across the phantom is as strong as the rods.
-    pixels = radii_mm[:, None] * (2 * np.pi / _ANGLES) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
+    pixels = template.polar_pixels(survey, radii_mm, _ANGLES)
     values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centre_mm, outer_mm)]
     noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
     energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()

@@ -28,7 +28,7 @@ def busy_stretches(
     free = survey.solid & (np.searchsorted(faces_mm, z_mm - reach_mm) == np.searchsorted(faces_mm, z_mm + reach_mm))
     for each in sightings:
         free[each.slices] &= not each.module.plain
-    gaps_mm = np.array([np.abs(z_mm - z_mm.clip(z_mm[s.slices].min(), z_mm[s.slices].max())) for s in sightings])
+    gaps_mm = np.array([survey.gaps_mm(each.slices) for each in sightings])
     # The edge of any module's core is a ring of the phantom's own, and may reach into its neighbours' slices.
     core_mm = min((module.core_mm for module in phantom.modules if module.core_mm), default=None)
     for number, each in enumerate(sightings):

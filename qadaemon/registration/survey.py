@@ -81,6 +81,10 @@ class Survey:
         hu: Floats = self.session.scans[self.scan[at]].hu[self.index[at]]
         return hu
 
+    def gaps_mm(self, slices: Ints) -> Floats:
+        """How far along z each slice lies beyond the stretch that these span."""
+        return np.abs(self.z_mm - self.z_mm.clip(self.z_mm[slices].min(), self.z_mm[slices].max()))
+
     def interior(self, at: int | np.integer[Any]) -> Mask:
         """The coarse pixels of one slice that are in the field and clear of any wall."""
         return _interior(self.grid, self.coarse_field, self.circles_mm[at])

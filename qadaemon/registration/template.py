@@ -103,6 +103,11 @@ def polar_points_mm(radii_mm: Floats, angles: int) -> Floats:
     return radii_mm[:, None, None] * directions(angles)
 
 
+def polar_pixels(survey: Survey, radii_mm: Floats, angles: int) -> Floats:
+    """How many coarse pixels each point of a polar grid stands for, with radii 2 mm apart: (radius, 1)."""
+    return radii_mm[:, None] * (2 * np.pi / angles) * 2.0 / (survey.grid.dx_mm * survey.grid.dy_mm)
+
+
 def lattice_mm(span_mm: float, pitch_mm: float) -> Floats:
     """The points (point, 2) of a square lattice that lie within ``span_mm`` of the origin."""
     axis_mm = np.arange(-span_mm, span_mm + pitch_mm / 2, pitch_mm)

@@ -10,7 +10,7 @@ from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.disc import blurred_disc
 from qadaemon.model.images import Images
 from qadaemon.model.phantom import Rod
-from qadaemon.model.pixels import block_means, coarse_images
+from qadaemon.model.pixels import SD_PER_MAD, block_means, coarse_images
 from qadaemon.model.scene import Section
 from qadaemon.model.session import Grid
 from qadaemon.model.shading import Shading, interior
@@ -134,5 +134,5 @@ def _coarse(grid: Grid) -> Grid:
 def _robust_sd(values: Floats) -> float:
     """The SD about zero, with values beyond 3.5 SDs, such as rods, left out."""
     sizes = np.abs(values)
-    kept = sizes[sizes <= 3.5 * 1.4826 * np.median(sizes[::7])]
+    kept = sizes[sizes <= 3.5 * SD_PER_MAD * np.median(sizes[::7])]
     return max(float(np.sqrt(kept @ kept / len(kept))), _QUIETEST_HU)
