@@ -83,7 +83,8 @@ class Survey:
 
     def gaps_mm(self, slices: Ints) -> Floats:
         """How far along z each slice lies beyond the stretch that these span."""
-        return np.abs(self.z_mm - self.z_mm.clip(self.z_mm[slices].min(), self.z_mm[slices].max()))
+        gaps_mm: Floats = np.abs(self.z_mm - self.z_mm.clip(self.z_mm[slices].min(), self.z_mm[slices].max()))
+        return gaps_mm
 
     def interior(self, at: int | np.integer[Any]) -> Mask:
         """The coarse pixels of one slice that are in the field and clear of any wall."""
