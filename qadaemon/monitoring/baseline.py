@@ -1,9 +1,9 @@
 """What is normal for a trend, from the first sessions of its baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, median
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from qadaemon.model.judgement import Level
 from qadaemon.model.pixels import SD_PER_MAD
@@ -16,6 +16,7 @@ _PROBATION = 3
 SAMPLES_NEEDED = FROZEN + _PROBATION
 """How many of a period's first samples `automatic_level` can use."""
 _OUTLIER_SD = 5.0
+T = TypeVar("T")
 
 
 class Sample(NamedTuple):
@@ -28,6 +29,8 @@ class Sample(NamedTuple):
     """The standard error that its interval implies; 0 where it has none."""
     flagged: bool = False
     """Whether it was found failing or drifting under the baseline of its own period."""
+    artefact: bool = False
+    """Whether its session had a ring or streak beyond a limit."""
 
 
 def state_after(sessions: int) -> Literal["forming", "firming", "frozen"]:
@@ -54,7 +57,17 @@ def automatic_level(first: Sequence[Sample]) -> Level | None:
     ]
     sound = [sample for sample in first[:FORMED] if not sample.flagged]
     members = [*(sound if 2 * len(sound) >= len(first[:FORMED]) else first[:FORMED]), *later]
+    members = without_artefacts(members, lambda sample: sample.artefact)
     return _level(members, members) if members else None
+
+
+def without_artefacts(members: Sequence[T], has_artefact: Callable[[T], bool]) -> list[T]:
+    """A ring or streak can move every figure of its session, so such a session is no part of what is normal.
+
+    A scanner that mostly has one must still get a baseline, or its drift would never be judged.
+    """
+    clean = [each for each in members if not has_artefact(each)]
+    return clean if len(clean) >= min(FORMED, len(members) / 2) else list(members)
 
 
 def chosen_level(chosen: Sequence[Sample], later: Sequence[Sample]) -> Level:

@@ -7,13 +7,14 @@ from typing import Any
 
 from qadaemon.errors import NotFoundError
 from qadaemon.model.history import Baseline
-from qadaemon.monitoring.baseline import FORMED, FROZEN, state_after
+from qadaemon.monitoring.baseline import FORMED, FROZEN, state_after, without_artefacts
 from qadaemon.store.codec import moment
 from qadaemon.store.database import Database
+from qadaemon.store.trends import HAS_ARTEFACT
 
 _SELECT = """SELECT *, (SELECT min(starts_at) FROM baselines WHERE setup_id = b.setup_id AND starts_at > b.starts_at)
     AS ends_at FROM baselines b"""
-_COUNTED = "superseded_at IS NULL AND sessions.baseline_id IS NOT NULL AND excluded = ''"
+_COUNTED = "superseded_at IS NULL AND s.baseline_id IS NOT NULL AND excluded = ''"
 
 
 def of_setup(db: Database, setup_id: int) -> list[Baseline]:
@@ -71,20 +72,22 @@ def inherit_approval(db: Database, old_session_id: int, new_session_id: int) -> 
 
 def _baseline(db: Database, row: dict[str, Any]) -> Baseline:
     if row["approved_by"]:
-        query = f"""SELECT id, 0 FROM approved_sessions a CROSS JOIN sessions ON id = session_id
+        query = f"""SELECT id, 0, 0 FROM approved_sessions a CROSS JOIN sessions s ON id = session_id
             WHERE a.baseline_id = :id AND {_COUNTED} ORDER BY acquired_at"""
     else:
-        query = f"""SELECT id, verdict IN ('drift', 'fail') AND baseline_id = :id FROM sessions
+        query = f"""SELECT id, verdict IN ('drift', 'fail') AND baseline_id = :id, {HAS_ARTEFACT} FROM sessions s
             WHERE setup_id = :setup_id AND acquired_at >= :starts_at AND acquired_at < coalesce(:ends_at, 9e99)
             AND {_COUNTED} ORDER BY acquired_at LIMIT {FROZEN}"""
     first = db.execute(query, row).fetchall()
+    members = [each for index, (each, flagged, _) in enumerate(first) if index < FORMED or not flagged]
+    with_artefact = {each for each, _, artefact in first if artefact}
     return Baseline(
         id=row["id"],
         setup_id=row["setup_id"],
         starts_at=moment(row["starts_at"]),
         ends_at=moment(row["ends_at"]),
         state="approved" if row["approved_by"] else state_after(len(first)),
-        session_ids=tuple(each for index, (each, flagged) in enumerate(first) if index < FORMED or not flagged),
+        session_ids=tuple(without_artefacts(members, with_artefact.__contains__)),
         started_by=row["started_by"],
         reason=row["reason"],
         approved_by=row["approved_by"],

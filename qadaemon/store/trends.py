@@ -13,8 +13,13 @@ from qadaemon.store.database import Database
 
 _JOINED = "measurements m CROSS JOIN sessions s ON s.id = m.session_id"
 _COUNTED = "m.trended AND s.baseline_id IS NOT NULL AND s.excluded = ''"
+HAS_ARTEFACT = """EXISTS (SELECT 1 FROM trends t CROSS JOIN measurements a
+    ON (a.trend_id, a.acquired_at, a.session_id) = (t.id, s.acquired_at, s.id)
+    WHERE t.setup_id = s.setup_id AND t.metric IN ('ring_amplitude', 'streak_amplitude')
+    AND a.status IN ('warn', 'fail'))"""
+"""Of the session ``s``."""
 _SAMPLES = f"""SELECT session_id, m.acquired_at, value, low, high,
-        (drift_since IS NOT NULL OR status = 'fail') AND s.baseline_id = ?
+        (drift_since IS NOT NULL OR status = 'fail') AND s.baseline_id = ?, {{artefact}}
     FROM {_JOINED} WHERE trend_id = ? AND superseded_at IS NULL AND {_COUNTED}
     AND m.acquired_at >= ? AND m.acquired_at < ?"""
 
@@ -54,18 +59,20 @@ def add_checks(db: Database, setup_id: int, session_id: int, at: datetime, check
 
 def first_samples(db: Database, trend_id: int, baseline_id: int, span: tuple[float, float], count: int) -> list[Sample]:
     """The first samples that count in a stretch of time. One that fails a fixed limit cannot found a baseline."""
-    query = f"{_SAMPLES} AND (status IS NOT 'fail' OR baseline IS NOT NULL) ORDER BY m.acquired_at LIMIT ?"
+    query = f"""{_SAMPLES.format(artefact=HAS_ARTEFACT)}
+        AND (status IS NOT 'fail' OR baseline IS NOT NULL) ORDER BY m.acquired_at LIMIT ?"""
     return _samples(db, query, (baseline_id, trend_id, *span, count))
 
 
 def last_samples(db: Database, trend_id: int, baseline_id: int, span: tuple[float, float], count: int) -> list[Sample]:
     """The last samples that count in a stretch of time, oldest first."""
-    return _samples(db, f"{_SAMPLES} ORDER BY m.acquired_at DESC LIMIT ?", (baseline_id, trend_id, *span, count))[::-1]
+    query = f"{_SAMPLES.format(artefact=0)} ORDER BY m.acquired_at DESC LIMIT ?"
+    return _samples(db, query, (baseline_id, trend_id, *span, count))[::-1]
 
 
 def approved_samples(db: Database, trend_id: int, baseline_id: int) -> list[Sample]:
     """The samples that a person chose for a baseline."""
-    query = f"""SELECT s.id, m.acquired_at, value, low, high, 0
+    query = f"""SELECT s.id, m.acquired_at, value, low, high, 0, 0
         FROM approved_sessions a CROSS JOIN sessions s ON s.id = a.session_id
         CROSS JOIN measurements m ON (m.trend_id, m.acquired_at, m.session_id) = (?, s.acquired_at, s.id)
         WHERE a.baseline_id = ? AND superseded_at IS NULL AND {_COUNTED} ORDER BY m.acquired_at"""
@@ -91,8 +98,8 @@ def points(db: Database, trend_id: int, span: tuple[float, float]) -> tuple[Poin
 
 def _samples(db: Database, query: str, values: Sequence[Any]) -> list[Sample]:
     return [
-        Sample(session_id, at, value, standard_error(low, high), flagged == 1)
-        for session_id, at, value, low, high, flagged in db.execute(query, values).fetchall()
+        Sample(session_id, at, value, standard_error(low, high), flagged == 1, artefact == 1)
+        for session_id, at, value, low, high, flagged, artefact in db.execute(query, values).fetchall()
     ]
 
 

@@ -7,7 +7,7 @@ import pytest
 from qadaemon.errors import InputError, NotFoundError
 from qadaemon.model.results import Curve
 from qadaemon.service.history import baselines, events, review, trends
-from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, Clinic, on, result
+from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, Clinic, measured, on, result
 
 
 @pytest.fixture
@@ -64,6 +64,25 @@ def test_excluding_an_outlier_mends_the_baseline_and_can_be_undone(clinic):
 )
 def test_one_bad_early_scan_does_not_condemn_the_good_ones(clinic, history, verdicts):
     assert [clinic.record(result(day, **fields)).summary.verdict for day, fields in enumerate(history)] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("ringed", "members", "centre"), [("-r-", (1, 3), 5), ("-r", (1,), 5), ("-rr", (1, 2, 3), 5.125)]
+)
+def test_sessions_with_a_ring_stay_out_of_a_baseline_unless_they_are_the_most(clinic, ringed, members, centre):
+    for day, mark in enumerate(ringed):
+        noise, ring_hu = (5 + day / 8, 2.0) if mark == "r" else (5, 0.0)
+        clinic.record(result(day, noise=noise, more=(measured("ring_amplitude", ring_hu),)))
+    assert baselines.baselines(clinic.site, 1)[0].session_ids == members
+    level = baselines.compare_baselines(clinic.site, 1)[0].after
+    assert (level.sessions, level.centre) == (len(members), pytest.approx(centre))
+
+
+def test_a_ring_that_stays_never_joins_a_formed_baseline(clinic):
+    clinic.run(range(10))
+    clinic.run(range(10, 26), more=(measured("ring_amplitude", 2.0),))
+    assert baselines.baselines(clinic.site, 1)[0].session_ids == tuple(range(1, 11))
+    assert baselines.compare_baselines(clinic.site, 1)[0].after.sessions == 10
 
 
 def test_an_approved_acceptance_scan_stays_the_centre(clinic):
