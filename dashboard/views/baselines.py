@@ -14,6 +14,14 @@ from qadaemon.ui.choices import choose_scanner, choose_setup
 from qadaemon.ui.context import current_site
 
 OFFERED_SESSIONS = 200
+OWN_COUNTS = (
+    "Each measurement counts its own sessions, in brackets. It leaves out those in which it was not measured, failed "
+    "or drifted. After the tenth, a value joins only once the next three are sound."
+)
+APPROVED_COUNTS = (
+    "Each measurement counts its own sessions, in brackets. The approved ones that have it set its mean, and later "
+    "ones fill up to ten for its SD. If none has it, it forms a baseline of its own."
+)
 site = current_site()
 
 
@@ -22,6 +30,8 @@ def show_change(baseline: Baseline) -> None:
     compared = any(change.before for change in changes)
     widgets.show(Heading("Before and after" if compared else "Current baseline"))
     widgets.listing(change_table([change for change in changes if change.headline]), "It has no sessions yet.")
+    if any(change.after and change.after.sessions != len(baseline.session_ids) for change in changes):
+        widgets.show(Text(APPROVED_COUNTS if baseline.approved_by else OWN_COUNTS, muted=True))
     if others := [change for change in changes if not change.headline]:
         with st.expander(f"Further results ({len(others)})"):
             widgets.show(change_table(others))

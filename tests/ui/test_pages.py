@@ -137,12 +137,14 @@ def test_a_change_needs_a_name_and_is_audited_with_its_reason(site):
 
 def test_a_baseline_is_approved_on_chosen_sessions(site):
     app = visit(site, "baselines", name=STEADY)
+    assert "once the next three are sound" in html(app)
     chosen = widget(app.multiselect, "Sessions").value[:11]
     widget(app.multiselect, "Sessions").set_value(chosen)
     press(app, "Approve the baseline")
 
     (baseline,) = baselines.baselines(site, trends.setups(site, STEADY)[0].id)
     assert (baseline.approved_by, sorted(baseline.session_ids)) == ("kim", sorted(chosen))
+    assert "counts its own sessions" not in html(app)
 
 
 def test_an_alert_is_closed(site):
