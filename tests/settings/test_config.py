@@ -82,7 +82,16 @@ def test_a_slip_is_named_and_no_database_is_made(tmp_path, text, words):
     assert not (tmp_path / "qadaemon.db").exists()
 
 
-def test_a_table_pasted_a_second_time_says_what_to_do(tmp_path):
-    (tmp_path / "qadaemon.toml").write_text('[site]\n\n[site]\nname = "General"\n')
+@pytest.mark.parametrize("page", ["console.md", "security.md", "configuration.md"])
+def test_the_manuals_examples_can_be_pasted_under_the_file_that_init_wrote(tmp_path, page):
+    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.S)
+    assert blocks
+    for block in blocks:
+        alone = load_config(saved(tmp_path, block))
+        assert load_config(saved(tmp_path, EXAMPLE + block, newline="\r\n")) == alone != Config()
+
+
+def test_a_table_filled_in_twice_says_what_to_do(tmp_path):
+    (tmp_path / "qadaemon.toml").write_text('[site]\ntime_zone = "UTC"\n[site]\nname = "General"\n')
     with pytest.raises(ConfigError, match=r"site.*line 3.*Move these keys"):
         load_config(tmp_path / "qadaemon.toml")
