@@ -33,13 +33,14 @@ def measure_fourier_detectability(scene: Scene, found: Findings) -> Findings:
         nps_hu2_mm2=np.interp(frequency_per_mm, np.append(0, nps.x[1:]), np.append(0, nps.y[1:])),
     )
     rods = [rod for section in scene.sections for rod in section.module.rods]
-    note = f"With the TTF of {ttf.target} ({ttf.method})."
+    note, version = f"With the TTF of {ttf.target} ({ttf.method}).", task_version(scene, found)
     measurements = [
         Measurement(
             metric="dprime",
             target=task.name,
             method=method,
             value=value,
+            version=version,
             headline=not rods and (task, method) == (TG233_TASKS[1], "npw"),
             note=note,
         )
@@ -51,7 +52,14 @@ def measure_fourier_detectability(scene: Scene, found: Findings) -> Findings:
     neq = float(np.interp(_NEQ_AT_PER_MM, frequency_per_mm, system.neq_per_mm2))
     measurements.append(
         Measurement(
-            metric="neq", target="background", method="fourier", value=neq, unit="1/mm²", headline=False, note=note
+            metric="neq",
+            target="background",
+            method="fourier",
+            value=neq,
+            unit="1/mm²",
+            version=version,
+            headline=False,
+            note=note,
         )
     )
     neq_per_mm2 = np.interp(nps.x[1:], frequency_per_mm, system.neq_per_mm2)
@@ -77,3 +85,9 @@ def task_ttf(scene: Scene, found: Findings) -> Curve:
         if target in curves:
             return curves[target]
     raise NotMeasurableError("This needs a TTF, and no edge allows one. Include the phantom's outline in the field.")
+
+
+def task_version(scene: Scene, found: Findings) -> int:
+    """A figure that rests on `task_ttf` changes its definition when that does."""
+    ttf = task_ttf(scene, found)
+    return max((m.version for m in found.measurements if (m.target, m.method) == (ttf.target, ttf.method)), default=1)

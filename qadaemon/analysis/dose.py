@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from qadaemon.analysis.background import clear_of_rods, noise_section, spread_over
-from qadaemon.analysis.detectability import task_ttf
+from qadaemon.analysis.detectability import task_ttf, task_version
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics import dose_efficiency
 from qadaemon.metrics.ttf import frequency_at
@@ -26,8 +26,9 @@ def measure_dose(scene: Scene, found: Findings) -> Findings:
         except NotMeasurableError as error:
             findings += missing(metric, str(error))
         else:
+            version = task_version(scene, found) if figure is _q2 else 1
             measurement = Measurement(
-                metric=metric, target=target, method=method, value=value, unit=unit, headline=False
+                metric=metric, target=target, method=method, value=value, unit=unit, version=version, headline=False
             )
             findings += Findings(measurements=(measurement,))
     return findings

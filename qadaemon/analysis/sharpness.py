@@ -9,7 +9,7 @@ from qadaemon.analysis.background import spread_over
 from qadaemon.analysis.places import places_mm, target_in
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.jackknife import jackknife_half_width
-from qadaemon.metrics.ttf import Edge, circular_edge, frequency_at
+from qadaemon.metrics.ttf import Edge, circular_edge, frequency_at, without_wall
 from qadaemon.model.arrays import Floats
 from qadaemon.model.results import Curve, Findings, Measurement, missing
 from qadaemon.model.scene import Scene, Section
@@ -19,6 +19,8 @@ OUTLINE = "edge"
 _LEAST_TOTAL_CNR = 15.0
 _SMALLEST_DISC_MM = 5.0
 _FADED = 0.03
+_AIR_CONTRAST_HU = -800.0
+_THICK_WALL_MM = 4.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -41,11 +43,9 @@ def measure_ttf(scene: Scene, found: Findings) -> Findings:
             if 2 * abs(disc.contrast_hu) * np.sqrt(len(disc.section.hu)) < _LEAST_TOTAL_CNR * noise_hu:
                 faint.append(disc.target)
             elif edge := _edge(disc):
-                findings += _transfer(disc.target, edge)
+                findings += _transfer(disc, edge)
             elif disc.target.startswith(OUTLINE):
-                findings += missing(
-                    "ttf50", f"{disc.target}: A thin, dense wall or heavy noise hides the outline's step."
-                )
+                findings += missing("ttf50", f"{disc.target}: Heavy noise hides the outline's step.")
             else:
                 faint.append(disc.target)
         except NotMeasurableError as error:
@@ -64,7 +64,7 @@ def _discs(scene: Scene) -> list[_Disc]:
         module = section.module
         # An optional insert is a vial, whose wall spoils the edge.
         inserts = [insert for insert in module.inserts if not insert.optional and insert.radius_mm]
-        shapes = [(OUTLINE, (0.0, 0.0), section.diameter_mm, 1000.0)]
+        shapes = [(OUTLINE, (0.0, 0.0), section.diameter_mm, -1000.0)]
         shapes += [(i.material, i.xy_mm, i.diameter_mm, module.contrast_hu(i)) for i in inserts]
         shapes += [(rod.name, rod.xy_mm, rod.diameter_mm, rod.contrast_hu) for rod in module.rods if rod.xy_mm]
         for name, xy_mm, diameter_mm, contrast_hu in shapes:
@@ -82,16 +82,23 @@ def _edge(disc: _Disc) -> Edge | None:
     images = spread_over(section, 8 if disc.diameter_mm > 100 else 400)
     centres_mm = places_mm(section, disc.xy_mm)[images]
     edge = circular_edge(section.hu.only(images), section.grid, centres_mm, disc.diameter_mm, section.field)
+    if disc.target.startswith(OUTLINE):
+        edge = without_wall(edge, likely=section.module.material == "water" and section.wall_mm < _THICK_WALL_MM)
     return (
         edge if abs(edge.contrast_hu) * np.sqrt(len(edge.bins)) >= _LEAST_TOTAL_CNR * max(edge.noise_hu, 0.5) else None
     )
 
 
-def _transfer(target: str, edge: Edge) -> Findings:
+def _transfer(disc: _Disc, edge: Edge) -> Findings:
     def at(level: float, bins: Floats) -> float:
         return frequency_at(level, edge.frequency_per_mm, edge.ttf(bins))
 
-    total = edge.bins.sum(axis=0)
+    target, total = disc.target, edge.bins.sum(axis=0)
+    note = f"Contrast {edge.contrast_hu:.0f} HU, noise {edge.noise_hu:.1f} HU."
+    if edge.floor_hu is not None:
+        note += f" Air that was cut off at {edge.floor_hu:.0f} HU is restored from the edge's other half."
+    if edge.wall:
+        note += f" A wall of {edge.wall.thickness_mm:.1f} mm is taken out."
     ttf = edge.ttf(total)
     # Once the response has died away, what follows is noise.
     shown = slice(int(np.argmax(ttf < _FADED)) + 1 if ttf.min() < _FADED else None)
@@ -114,7 +121,8 @@ def _transfer(target: str, edge: Edge) -> Findings:
                 value=at(level, total),
                 unit="1/mm",
                 headline=metric == "ttf50" and target == OUTLINE,
-                note=f"Contrast {edge.contrast_hu:.0f} HU, noise {edge.noise_hu:.1f} HU.",
+                version=2 if disc.contrast_hu < _AIR_CONTRAST_HU else 1,
+                note=note,
             )
             findings += Findings(
                 measurements=(measurement.within(jackknife_half_width(partial(at, level), edge.bins)),)

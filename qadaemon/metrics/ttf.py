@@ -1,11 +1,12 @@
 """The task transfer function from a circular edge (Richard et al. 2012, Med Phys 39:4115; AAPM TG-233)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qadaemon.errors import NotMeasurableError
+from qadaemon.metrics.edge_symmetry import Wall, asymmetry, fitting_walls, unclipped_hu, unwalled_hu
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.images import Images
 from qadaemon.model.session import Grid
@@ -15,6 +16,10 @@ _SECTORS = 24
 _FEWEST_SECTORS = 6
 _FEWEST_INNER_PIXELS = 30
 _CNR_TO_CENTRE_EACH_IMAGE = 5.0
+_AIR_HU = -950.0
+_ASYMMETRY_OF_A_LIKELY_WALL, _ASYMMETRY_OF_ANY_WALL = 0.008, 0.03
+_MOST_DOUBT = 0.04
+"""How far the TTF50 may range over the walls that fit."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,16 +27,26 @@ class Edge:
     """Pixels binned by their distance outside a circular edge."""
 
     bins: Floats
-    """(image, 3, bin): the count, summed distance and summed HU. They add over images."""
+    """(image, 4, bin): the count, summed distance, summed HU and count at the floor. They add over images."""
     distance_mm: Floats
     """Each bin's centre."""
     frequency_per_mm: Floats
     contrast_hu: float
     noise_hu: float
+    floor_hu: float | None = None
+    """The value at which the scanner cut off the air, if it did."""
+    wall: Wall | None = None
+
+    def spread_hu(self, bins: Floats) -> Floats:
+        """The edge's profile, from bins that are summed over images."""
+        spread_hu = _edge_spread(bins, self.distance_mm)
+        if self.floor_hu is not None:
+            spread_hu = unclipped_hu(spread_hu, _clipped_share(bins, self.distance_mm), self.floor_hu)
+        return unwalled_hu(self.distance_mm, spread_hu, self.wall) if self.wall else spread_hu
 
     def ttf(self, bins: Floats) -> Floats:
         """|DFT| of the line spread, over its value at zero, from bins that are summed over images."""
-        line_spread = np.diff(_edge_spread(bins, self.distance_mm))
+        line_spread = np.diff(self.spread_hu(bins))
         spectrum = np.abs(self._transform @ line_spread)
         return np.asarray(spectrum / spectrum[0])
 
@@ -69,21 +84,44 @@ def circular_edge(images_hu: Images, grid: Grid, centres_mm: Floats, diameter_mm
     band = _band(images_hu, grid, centres_mm, diameter_mm / 2, reach_mm, valid)
     band = band.only(_in_clean_sectors(band, reach_mm))
     inside, outside = (band.hu[side] for side in _plateaus(band.distance_mm, reach_mm))
-    contrast_hu, noise_hu = float(inside.mean() - outside.mean()), float(max(inside.std(), outside.std()))
+    contrast_hu = float(inside.mean() - outside.mean())
     half = round(reach_mm / pixel_mm * _BINS_PER_PIXEL)
     distance_mm = np.linspace(-reach_mm, reach_mm, 2 * half + 1)
-    each_image = abs(contrast_hu) > _CNR_TO_CENTRE_EACH_IMAGE * noise_hu
+    each_image = abs(contrast_hu) > _CNR_TO_CENTRE_EACH_IMAGE * max(inside.std(), outside.std())
     # A large outline is never quite round, and a tenth of a millimetre would show.
     harmonics = 3 if diameter_mm > 100 else 1
     for _ in range(3):
         band = _recentred(band, distance_mm, harmonics, each_image=each_image)
+    bins, floor_hu = _binned(band, distance_mm), float(band.hu.min())
+    # With half of its pixels left, a bin's mean is off by less than half the noise.
+    clipped = floor_hu < _AIR_HU and _clipped_share(bins.sum(axis=0), distance_mm).max() > 0.5
+    residual_hu = band.hu - np.interp(band.distance_mm, distance_mm, _edge_spread(bins.sum(axis=0), distance_mm))
     return Edge(
-        bins=_binned(band, distance_mm),
+        bins=bins,
         distance_mm=distance_mm,
         frequency_per_mm=np.linspace(0, 1 / pixel_mm, 161),
         contrast_hu=contrast_hu,
-        noise_hu=noise_hu,
+        noise_hu=float(max(residual_hu[side].std() for side in _plateaus(band.distance_mm, reach_mm))),
+        floor_hu=floor_hu if clipped else None,
     )
+
+
+def without_wall(edge: Edge, *, likely: bool) -> Edge:
+    """An outline with the wall taken out whose inner face lies within its reach, if the profile shows one."""
+    total = edge.bins.sum(axis=0)
+    # Mirroring a thin wall into clipped air would hide it.
+    spread_hu = _edge_spread(total, edge.distance_mm) if likely else edge.spread_hu(total)
+    if asymmetry(spread_hu) < (_ASYMMETRY_OF_A_LIKELY_WALL if likely else _ASYMMETRY_OF_ANY_WALL):
+        return edge
+    if edge.floor_hu is not None:
+        raise NotMeasurableError(
+            f"The scanner cuts off the air at {edge.floor_hu:.0f} HU, so a thin wall cannot be told from overshoot."
+        )
+    edges = [replace(edge, wall=wall) for wall in fitting_walls(edge.distance_mm, spread_hu)]
+    ttf50s = [frequency_at(0.5, edge.frequency_per_mm, each.ttf(total)) for each in edges]
+    if np.ptp(ttf50s) > _MOST_DOUBT * ttf50s[0] or asymmetry(edges[0].spread_hu(total)) > _ASYMMETRY_OF_ANY_WALL / 2:
+        raise NotMeasurableError("A thin wall or rim cannot be told from the blur of the outline.")
+    return edges[0]
 
 
 def frequency_at(level: float, frequency_per_mm: Floats, ttf: Floats) -> float:
@@ -144,13 +182,22 @@ def _binned(band: _Band, distance_mm: Floats) -> Floats:
     # The first and last bins catch the pixels that are out of reach.
     place = np.clip(np.rint((band.distance_mm - distance_mm[0]) / (distance_mm[1] - distance_mm[0])) + 1, 0, size - 1)
     index = (place.astype(int) + size * np.arange(images)[:, None]).ravel()
-    sums = [np.bincount(index, weights, images * size) for weights in (None, band.distance_mm.ravel(), band.hu.ravel())]
-    return np.array(sums, dtype=float).reshape(3, images, size).swapaxes(0, 1)[..., 1:-1]
+    weights = (None, band.distance_mm.ravel(), band.hu.ravel(), band.hu.ravel() == band.hu.min())
+    sums = [np.bincount(index, each, images * size) for each in weights]
+    return np.array(sums, dtype=float).reshape(len(sums), images, size).swapaxes(0, 1)[..., 1:-1]
 
 
 def _edge_spread(bins: Floats, distance_mm: Floats) -> Floats:
-    counts, summed_mm, summed_hu = bins[:, bins[0] > 0.5]
-    return np.asarray(np.interp(distance_mm, summed_mm / counts, summed_hu / counts))
+    return _profile(bins, 2, distance_mm)
+
+
+def _clipped_share(bins: Floats, distance_mm: Floats) -> Floats:
+    return _profile(bins, 3, distance_mm)
+
+
+def _profile(bins: Floats, row: int, distance_mm: Floats) -> Floats:
+    filled = bins[:, bins[0] > 0.5]
+    return np.asarray(np.interp(distance_mm, filled[1] / filled[0], filled[row] / filled[0]))
 
 
 def _recentred(band: _Band, distance_mm: Floats, harmonics: int, *, each_image: bool) -> _Band:

@@ -29,6 +29,8 @@ class Section:
     """(row, column): the module's background material. Not padding, wall, inserts or bubbles; rods are not cut out."""
     diameter_mm: float | None
     """The outline's measured diameter; None when no edge is in view."""
+    wall_mm: float = 0.0
+    """The thickness of the wall or housing, where the outline is in view."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -75,6 +75,7 @@ def cut_section(survey: Survey, slices: Ints, module: Module, pose: Pose | None 
         field=survey.field,
         usable=survey.field,
         diameter_mm=diameter_mm,
+        wall_mm=(diameter_mm - module.core_mm) / 2 if diameter_mm and module.core_mm else wall_mm(survey, slices),
     )
     return replace(section, usable=_usable(survey, slices, section))
 
@@ -86,7 +87,7 @@ def _usable(survey: Survey, slices: Ints, section: Section) -> Mask:
     if module.core_mm:
         radius_mm = module.core_mm / 2
     elif section.diameter_mm:
-        radius_mm = section.diameter_mm / 2 - wall_mm(survey, slices)
+        radius_mm = section.diameter_mm / 2 - section.wall_mm
     things: tuple[Insert | Pin | Bead | Bars, ...] = (*module.discs, *module.beads, *module.bars)
     usable = survey.field & grid.disc(pose.xy_mm, radius_mm - clearance_mm)
     for thing in things:

@@ -21,6 +21,7 @@ from tests.analysis.scenes import true_scene
 
 BONE = Insert(material="bone", hu=900, diameter_mm=12, radius_mm=75, angle_deg=90)
 PHANTOM = Phantom(id="test", name="Test", modules=(Module(name="all", uniform=True, length_mm=200, inserts=(BONE,)),))
+WATER = Phantom(id="water", name="Water", modules=(Module(name="all", material="water", uniform=True),))
 PLACEMENT = Placement(pose=Pose(x_mm=3.3, y_mm=-1.1, roll_deg=20), wall_mm=6)
 PIXEL_SIZES = [Imaging(fov_mm=220, matrix=512), Imaging(fov_mm=230, matrix=384), Imaging(fov_mm=230, matrix=256)]
 
@@ -62,6 +63,41 @@ def test_a_sharpening_kernel_keeps_its_overshoot():
 
     assert curve.y.max() > 1.1
     assert curve.y == pytest.approx(imaging.ttf(curve.x), abs=0.02)
+
+
+def outline_ttf(*, floor_hu=-9999, sharpening=0.0, **wall):
+    imaging = replace(PIXEL_SIZES[1], sharpening=sharpening)
+    scene = true_scene(WATER, imaging, slices=2, placement=replace(PLACEMENT, **wall))
+    np.maximum(scene.session.scans[0].hu, floor_hu, out=scene.session.scans[0].hu)
+    section = replace(scene.sections[0], wall_mm=wall["wall_mm"])
+    return measure_ttf(replace(scene, sections=(section,)), Findings()), imaging
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"wall_mm": 3, "wall_hu": 400},
+        {"wall_mm": 2.5, "wall_hu": 1100, "sharpening": 0.8},
+        {"wall_mm": 6, "sharpening": 1.0, "floor_hu": -1024},
+    ],
+    ids=["thin wall", "dense wall", "clipped air"],
+)
+def test_neither_a_wall_nor_clipped_air_changes_the_ttf_of_the_outline(case):
+    found, imaging = outline_ttf(**case)
+
+    [curve] = found.curves
+    assert curve.y == pytest.approx(imaging.ttf(curve.x), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("case", "why"),
+    [({"wall_mm": 1}, "cannot be told from the blur"), ({"wall_mm": 3, "sharpening": 1.0, "floor_hu": -1024}, "cuts")],
+)
+def test_an_outline_that_a_wall_leaves_in_doubt_gives_no_ttf(case, why):
+    found, _ = outline_ttf(**case)
+
+    assert not found.measurements
+    assert why in found.not_measured[0].reason
 
 
 def test_a_couch_against_the_outline_does_not_change_its_ttf():

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from benchmarks.real_phantoms import CATPHAN_HU, MERCURY_HU
 from qadaemon.analysis.session import analyze_session
@@ -35,6 +36,18 @@ def test_water(real, phantoms):
         [0.6, 6.6], abs=0.1
     )
     assert [measured(result, metric).value for metric in ("ring_amplitude", "streak_amplitude")] == [0, 0]
+
+
+def test_the_ttf_of_real_water_survives_a_sharp_kernel_with_clipped_air(real, phantoms):
+    session = real("water-ge")[0]
+    session = scans.only(replace(session, scans=session.scans[:1]), *session.scans[0].z_mm[:2])
+    sharp = scans.changed(session, lambda volume: 2.5 * volume.hu - 1.5 * gaussian_filter(volume.hu, (0, 2, 2)))
+    clipped = scans.changed(sharp, lambda volume: volume.hu.clip(-1024))
+
+    whole, restored = (measured(analyze_session(each, phantoms)[0], "ttf50") for each in (sharp, clipped))
+
+    assert "restored" in restored.note
+    assert restored.value == pytest.approx(whole.value, rel=0.01)
 
 
 def test_ge_qa(real, phantoms):
