@@ -12,12 +12,12 @@ import numpy as np
 from msgspec import structs
 
 from benchmarks.table import print_table
-from qadaemon.analysis.session import scenes_of
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Block, Insert, Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene
 from qadaemon.model.session import Session
+from qadaemon.registration.recognition import recognise
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.noise import simulate_noise
 from qadaemon.simulation.paint import paint, phantom_slices_mm
@@ -140,9 +140,8 @@ def _dprime(phantom: Phantom, imaging: Imaging, placement: Placement, z_mm: Floa
     return float(np.sqrt((np.abs(spectra) ** 2 / np.maximum(nps, nps.max() / 3)).sum()) / imaging.fov_mm)
 
 
-def verdict(case: Case, scene: Scene | None) -> str:
+def verdict(case: Case, answer: str | None) -> str:
     """One of model, family, none (also water, for another phantom) and wrong."""
-    answer = scene.phantom.id if scene else None
     if answer is None or (answer == "water" and case.known and case.phantom.id != "water"):
         return "none"
     return {case.phantom.id: "model", case.phantom.family: "family"}.get(answer, "wrong")
@@ -174,10 +173,13 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first case's seed")
     args, phantoms = parser.parse_args(), load_phantoms()
     counted, faint, strangers, whole, centres_mm, rolls_deg = [], [], [], [], [], []
+    rescans = 0
     for number in range(args.first, args.first + args.trials):
         case = random_case(number, phantoms)
-        scene = next(iter(scenes_of(case.session, phantoms)), None)
-        outcome = verdict(case, scene)
+        [found] = recognise(case.session, phantoms, (), None)
+        scene = found.scene
+        answer = scene.phantom.id if scene else found.expected
+        outcome, rescans = verdict(case, answer), rescans + bool(found.rescan and case.dprime >= 8)
         (strangers if not case.known else counted if case.dprime >= 8 else faint).append(outcome)
         if case.known and case.whole and case.phantom.family == "catphan":
             whole.append(outcome)
@@ -188,7 +190,7 @@ def main() -> None:
         if missed or outcome == "wrong" or (centre_mm or 0) > 0.2 or (roll_deg or 0) > 0.3:
             print(
                 f"Case {number}: {case.phantom.id}, z {case.z_mm[0]:g} to {case.z_mm[-1]:g}, "
-                f"noise {case.imaging.noise_sd_hu:.0f} HU, d′ {case.dprime:.0f}: {scene and scene.phantom.id}, "
+                f"noise {case.imaging.noise_sd_hu:.0f} HU, d′ {case.dprime:.0f}: {answer}, "
                 f"off by {centre_mm or 0:.2f} mm, {roll_deg or 0:.2f}°",
                 flush=True,
             )
@@ -198,6 +200,7 @@ def main() -> None:
         [
             ("Recognised, d′ of 8 or more", len(counted), f"{recognised / len(counted):.1%}", "99%"),
             ("… as the family only", len(counted), counted.count("family"), ""),
+            ("… and sent for a rescan, as across a module's face", len(counted), rescans, ""),
             ("Whole Catphans named by model", len(whole), whole.count("model"), ""),
             ("Wrong model, any d′", len(counted + faint), (counted + faint).count("wrong"), "0"),
             ("Non-phantoms accepted", len(strangers), strangers.count("wrong"), "0"),

@@ -11,10 +11,12 @@ from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Scene
 from qadaemon.registration.cylinder import commonest, inner_slices
+from qadaemon.registration.faces import clear_of_faces
+from qadaemon.registration.faint_rods import posed_rods
 from qadaemon.registration.ghosts import ghost_slices
 from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
-from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, posed_rods, quiet_slices, sight
+from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, quiet_slices, sight
 from qadaemon.registration.sections import cut_section
 from qadaemon.registration.stretches import busy_stretches
 from qadaemon.registration.survey import Survey
@@ -52,11 +54,14 @@ def is_modular(phantom: Phantom) -> bool:
 
 
 def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | None:
-    """The scene of the phantom that explains the most modules, if any is seen."""
+    """The scene of the phantom that explains the most modules, if any is seen.
+
+    It has no sections if the slices lie across a module's face.
+    """
     finder = Finder(survey, list(dict.fromkeys(m for phantom in phantoms for m in phantom.modules if landmarks(m))))
     search = _Search(survey, finder)
     candidates = [each for each in map(search.candidate, phantoms) if each.sightings or each.certain]
-    if not any(each.sightings for each in candidates):
+    if not candidates:
         return None
     best = max(candidates, key=lambda c: (c.evidence, sum(sighting.likeness for sighting in c.sightings)))
     family = best.phantom.family or best.phantom.id
@@ -69,13 +74,30 @@ def identify_modules(survey: Survey, phantoms: Sequence[Phantom]) -> Scene | Non
     # Nor is it for faint rods alone, which may pass the bar in one model's slices and not in another's.
     possible = kin if fewest else fitting
     phantom, sightings = (fitting[0].phantom, fitting[0].sightings) if len(possible) == 1 else _shared(fitting, family)
-    if not sightings:
+    if best.sightings and not sightings:
         return None
+    others = [module for each in kin for module in each.phantom.modules if module.name not in best.marked]
+    sightings = _whole(survey, fitting[0], sightings, list(dict.fromkeys(filter(landmarks, others))))
     sections = tuple(
         cut_section(survey, sighting.slices, _named(phantom, survey, sighting), sighting.pose) for sighting in sightings
     )
-    stretches = tuple(busy_stretches(survey, phantom, sightings, fitting[0].centres_mm))
+    stretches = tuple(busy_stretches(survey, phantom, sightings, fitting[0].centres_mm)) if sightings else ()
     return Scene(session=survey.session, phantom=phantom, sections=sections, stretches=stretches)
+
+
+def _whole(
+    survey: Survey, found: _Candidate, sightings: Sequence[Sighting], unseen: Sequence[Module]
+) -> tuple[Sighting, ...]:
+    """The sightings, less the slices across the faces of a module with rods."""
+    hint = next((each.pose for each in sightings if landmarks(each.module)), None)
+    quiet = {module.name: module for module in found.phantom.modules if module.rods and not landmarks(module)}
+    cleared = (
+        clear_of_faces(survey, found.centres_mm, each, quiet[each.module.name], unseen, hint)
+        if each.module.name in quiet
+        else each
+        for each in sightings
+    )
+    return tuple(each for each in cleared if each.slices.size)
 
 
 def _shared(rivals: Sequence[_Candidate], family: str) -> tuple[Phantom, tuple[Sighting, ...]]:

@@ -1,25 +1,19 @@
 """Finds the modules that hold no landmark: by their core, their faint rods, their beads or a rod on the axis."""
 
-from dataclasses import replace
-
 import numpy as np
-from msgspec import structs
 
 from qadaemon.model.arrays import Floats, Ints, Mask
-from qadaemon.model.phantom import Module, Pin, Rod
-from qadaemon.model.pixels import centre_and_spread, sample
+from qadaemon.model.phantom import Module, Pin
+from qadaemon.model.pixels import sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration import template
+from qadaemon.registration.faint_rods import SEEN_SNR, rod_snr
 from qadaemon.registration.survey import Survey, objects_in
-from qadaemon.registration.template import Sighting, turn_deg
+from qadaemon.registration.template import LIKENESS, Sighting, turn_deg
 
-_LIKENESS = 0.5
-"""What a module seen beyond doubt counts for, beside the correlations of those with landmarks."""
 _OBJECT_HU = 80.0
 """Above the shading of cone-beam CT."""
 _CLEAR_STEP_HU, _AIR_STEP_HU = 25.0, 100.0
-_SEEN, _PRECISE = 5.5, 12.0
-"""Matched-filter signal-to-noise ratios: the first is not reached by chance at any roll; the second fixes the roll."""
 _BEAD_SNR = 5.0
 _SEARCH_MM = 30.0
 _ANGLES = 360
@@ -46,74 +40,12 @@ def sight(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> S
         return sighting
     if pin := _axial_rod(module):
         return _by_axial_rod(survey, centres_mm, module, slices, pin)
-    if module.core_mm and module.rods and abs(module.background_hu - module.housing_hu) > _CLEAR_STEP_HU:
-        return _by_core(survey, centres_mm, module, slices)
-    return None
+    return _by_core(survey, centres_mm, module, slices) if has_clear_core(module) else None
 
 
-def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None) -> Sighting:
-    """The module with its pose, and with those rods whose places are certain.
-
-    Rods too faint to speak for themselves are taken to lie as the phantom's other modules do.
-    """
-    snr, rolls_deg = _rod_snr(survey, centres_mm, module, slices), np.arange(_ANGLES) * 360 / _ANGLES
-    x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
-
-    def best(scores: Floats) -> Pose:
-        hand, roll = np.unravel_index(scores.argmax(), scores.shape)
-        before, peak, after = snr[hand, np.arange(roll - 1, roll + 2) % _ANGLES]
-        fraction = np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-9), -1, 1)
-        roll_deg = float(turn_deg(0, (roll + fraction) * 360 / _ANGLES))
-        return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
-
-    def sighting(pose: Pose, rods: tuple[Rod, ...] = module.rods) -> Sighting:
-        likeness = _LIKENESS * (1 - 1 / float(snr.max())) if snr.max() > _SEEN else 0.0
-        return Sighting(
-            module=structs.replace(module, rods=rods), slices=slices, touched=slices, pose=pose, likeness=likeness
-        )
-
-    if hint:
-        near = snr * (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) * (np.arange(2) == hint.mirrored)[:, None]
-        if snr.max() < _SEEN or near.max() > 0.8 * snr.max():
-            return sighting(best(near) if near.max() > _PRECISE else replace(hint, x_mm=x_mm, y_mm=y_mm))
-    if snr.max() < _SEEN:
-        return sighting(Pose(x_mm=x_mm, y_mm=y_mm), ())
-    pose = best(snr)
-    others = snr * (np.arange(2) != pose.mirrored)[:, None]
-    if snr.max() ** 2 - others.max() ** 2 > 12:
-        return sighting(pose)
-    places_mm = np.array([rod.xy_mm or (0, 0) for rod in module.rods])
-    apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - best(others).image_from_phantom(places_mm), axis=1)
-    return sighting(pose, tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3))
-
-
-def _rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
-    """The matched filter of the whole layout in the mean slice, in standard errors: (hand, roll)."""
-    rods = [
-        Pin(radius_mm=rod.radius_mm, angle_deg=rod.angle_deg, diameter_mm=rod.diameter_mm, hu=rod.contrast_hu)
-        for rod in module.rods
-        if rod.radius_mm is not None and rod.angle_deg is not None
-    ]
-    if not rods:
-        return np.zeros((2, _ANGLES))
-    inner_mm, outer_mm = (
-        f(rod.radius_mm + sign * rod.diameter_mm / 2 for rod in rods) for f, sign in ((min, -1), (max, 1))
-    )
-    radii_mm = np.arange(max(inner_mm, 2), outer_mm + 2, 2.0)
-    points_mm = template.polar_points_mm(radii_mm, _ANGLES)
-    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), centres_mm[slices].mean(axis=0)
-    seen = template.in_view(survey, centre_mm + points_mm)
-    spectra = template.ring_spectra(sample(mean_hu, survey.grid, centre_mm + points_mm), seen)[1]
-    shapes = np.fft.rfft(
-        template.both_hands(np.sum([rod.hu * template.cover(rod, points_mm, 0.8) for rod in rods], axis=0))
-    )
-    shapes[..., :4] = 0  # Shading across the phantom is as strong as the rods.
-    pixels = template.polar_pixels(survey, radii_mm, _ANGLES)
-    values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centre_mm, outer_mm)]
-    noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
-    energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()
-    snr: Floats = template.correlation(spectra[None], shapes * pixels)[0] / (noise_hu * np.sqrt(energy))
-    return snr
+def has_clear_core(module: Module) -> bool:
+    """Whether a module's rods lie in a core that stands out from its housing."""
+    return bool(module.core_mm and module.rods) and abs(module.background_hu - module.housing_hu) > _CLEAR_STEP_HU
 
 
 def centre_without_outline_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
@@ -135,7 +67,7 @@ def _axial_rod(module: Module) -> Pin | None:
 def _core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
     """The centre about which the core's edge shows all the way round, as far as it is seen."""
     step_hu = module.background_hu - module.housing_hu
-    if not (module.core_mm and module.rods and abs(step_hu) > _CLEAR_STEP_HU):
+    if not (module.core_mm and has_clear_core(module)):
         return None
     # A neighbour of the housing's own material would halve the step.
     cored = slices[(survey.level_hu[slices] - module.housing_hu) / step_hu > 0.5]
@@ -154,23 +86,28 @@ def _core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | No
     return centre_mm if seen[best].mean() > 0.25 and np.median(shares[best, seen[best]]) > 0.45 else None
 
 
-def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
-    """Slices with the core's step at its radius. Several modules may share it, so the rods choose among them."""
+def core_shares(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
+    """The step at the core's edge in each slice, as a share of the defined one."""
     radii_mm = (module.core_mm or 0) / 2 + np.array([-3.0, 3.0])
     rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 120))
     both = seen.all(axis=1)
     steps_hu = ((rings_hu[:, 0] - rings_hu[:, 1]) * both).sum(axis=1) / np.maximum(both.sum(axis=1), 30)
-    shares = steps_hu / (module.background_hu - module.housing_hu)
+    return np.asarray(steps_hu / (module.background_hu - module.housing_hu))
+
+
+def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
+    """Slices with the core's step at its radius. Several modules may share it, so the rods choose among them."""
+    shares = core_shares(survey, centres_mm, module, slices)
     partial, slices = slices[(shares > 0.25) & (shares <= 1 / 1.8)], slices[(shares > 1 / 1.8) & (shares < 1.8)]
     if not slices.size:
         # A slice across its face can still tell the phantom, although nothing may be measured in it.
-        seen = partial.size and _rod_snr(survey, centres_mm, module, partial).max() > _SEEN
-        return Sighting(module=module, slices=slices, touched=partial, likeness=_LIKENESS) if seen else None
+        seen = partial.size and rod_snr(survey, centres_mm, module, partial).max() > SEEN_SNR
+        return Sighting(module=module, slices=slices, touched=partial, likeness=LIKENESS) if seen else None
     runs = level_runs(survey, slices)
-    snrs = [float(_rod_snr(survey, centres_mm, module, run).max()) for run in runs]
-    if max(snrs) > _SEEN:
+    snrs = [float(rod_snr(survey, centres_mm, module, run).max()) for run in runs]
+    if max(snrs) > SEEN_SNR:
         run = runs[int(np.argmax(snrs))]
-        return Sighting(module=module, slices=run, touched=run, likeness=_LIKENESS)
+        return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS)
     run = max(runs, key=len)
     return Sighting(module=module, slices=run, touched=run)
 
@@ -191,7 +128,7 @@ def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: In
     error_hu = survey.noise_hu[slices].mean() * survey.grid.dx_mm / (0.65 * pin.diameter_mm * np.sqrt(len(slices)))
     if abs(contrast_hu) < 3.5 * error_hu or not 0.4 < contrast_hu / (pin.hu - module.background_hu or np.inf) < 2.5:
         return None
-    return Sighting(module=module, slices=slices, touched=slices, likeness=_LIKENESS)
+    return Sighting(module=module, slices=slices, touched=slices, likeness=LIKENESS)
 
 
 def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
@@ -213,4 +150,4 @@ def _by_beads(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) 
     run = run[np.abs(survey.z_mm[run] - survey.z_mm[slices[at]]) <= max((module.length_mm or 0) / 2 - 4, 0)]
     x_mm, y_mm = centres_mm[run].mean(axis=0).tolist()
     pose = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=float(turn_deg(0, roll * 360 / _ANGLES)))
-    return Sighting(module=module, slices=run, touched=slices[[at]], pose=pose, likeness=_LIKENESS)
+    return Sighting(module=module, slices=run, touched=slices[[at]], pose=pose, likeness=LIKENESS)

@@ -24,6 +24,10 @@ from qadaemon.registration.vessel import water_in_vessel
 WATER = "water"
 _PLAIN_TOLERANCE_HU = 25.0
 _JOINT_MM = 20.0
+_ACROSS_A_FACE = (
+    "These slices seem to reach across a face of the low-contrast module, which would falsify its contrasts. "
+    "Scan two or more slices near its middle."
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -79,6 +83,8 @@ def _identify(
     named = _named(phantoms, phantom_id)
     modular = [phantom for phantom in named if is_modular(phantom)]
     if scene := identify_modules(survey, modular):
+        if not scene.sections:
+            return [Recognition(scans=_numbers(survey), expected=scene.phantom.id, rescan=(_ACROSS_A_FACE,))]
         reference = choose_reference(references, scene.phantom.id, survey.session.protocol)
         # A scan of the stretch between two modules is part of this phantom too, although nothing is measured in it.
         z_mm = np.concatenate([section.z_mm for section in scene.sections])

@@ -15,6 +15,8 @@ from qadaemon.model.pose import Pose
 from qadaemon.registration.survey import Survey
 
 Spectra: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+LIKENESS = 0.5
+"""What a quiet module seen beyond doubt counts for, beside the correlations of those with landmarks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

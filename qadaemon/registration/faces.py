@@ -1,0 +1,75 @@
+"""Keeps a low-contrast module's slices clear of its faces, by what each slice shows.
+
+The layout does that for a whole phantom. A few slices give it too little to go on.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from qadaemon.model.arrays import Floats, Ints
+from qadaemon.model.phantom import Module
+from qadaemon.model.pose import Pose
+from qadaemon.registration.faint_rods import posed_rods, rod_strengths
+from qadaemon.registration.ghosts import slices_with_trace
+from qadaemon.registration.quiet import core_shares, has_clear_core
+from qadaemon.registration.survey import Survey
+from qadaemon.registration.template import Sighting
+
+_LEAST_Z, _LEAST_LOSS = 3.5, 0.05
+_LEAST_LONE_SHARE = 0.85
+"""Specimens and kernels move the rods' contrast by less. The core's step, which tube voltage moves, only confirms."""
+
+
+def clear_of_faces(
+    survey: Survey, centres_mm: Floats, sighting: Sighting, module: Module, unseen: Iterable[Module], hint: Pose | None
+) -> Sighting:
+    """The sighting of a ``module`` with rods, less the slices that reach into a neighbour. It may be left with none.
+
+    ``unseen`` are the modules with landmarks that may lie beside it, and were not found.
+    """
+    slices = sighting.slices
+    for other in unseen:
+        if slices.size:
+            slices = np.setdiff1d(slices, slices_with_trace(survey, centres_mm, other, slices, module))
+    if 0 < len(slices) < len(sighting.slices):
+        # A trace of an insert can pass for a rod, and turn the pose.
+        sighting = posed_rods(survey, centres_mm, module, slices, hint)
+    if slices.size and sighting.pose and any(rod.xy_mm for rod in sighting.module.rods):
+        slices = _at_full_strength(survey, centres_mm, sighting.module, slices, sighting.pose)
+    if not slices.size or not sighting.pose or len(slices) == len(sighting.slices):
+        return replace(sighting, slices=slices)
+    return replace(sighting, slices=slices, pose=sighting.pose.at(centres_mm[slices].mean(axis=0)))
+
+
+def _at_full_strength(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose) -> Ints:
+    strengths, error = rod_strengths(survey, centres_mm, module, slices, pose)
+    z_mm, scans = survey.z_mm[slices], survey.scan[slices]
+
+    def mean(among: Ints) -> tuple[float, float]:
+        """With its standard error. Slices that overlap share their noise."""
+        places = float(np.ptp(z_mm[among])) / survey.thickness_mm + 1
+        independent = min(len(among), places * len(np.unique(scans[among])))
+        return float(strengths[among].mean()), error / np.sqrt(independent)
+
+    def loss_z(end: Ints, rest: Ints) -> float:
+        (weak, weak_error), (full, full_error) = mean(end), mean(rest)
+        return (full - weak) / np.hypot(weak_error, full_error) if weak < (1 - _LEAST_LOSS) * full else 0.0
+
+    kept = np.argsort(z_mm, kind="stable")
+    while cuts := (np.flatnonzero(np.diff(z_mm[kept]) > 0) + 1).tolist():
+        splits = [split for cut in cuts for split in ((kept[:cut], kept[cut:]), (kept[cut:], kept[:cut]))]
+        weakest = max(splits, key=lambda split: loss_z(*split))
+        if loss_z(*weakest) < _LEAST_Z:
+            break
+        kept = weakest[1]
+    if np.ptp(z_mm[kept]) < survey.thickness_mm / 2:
+        # With no other slice to compare it with, only the definition is left.
+        strength, strength_error = mean(kept)
+        thin = (
+            has_clear_core(module) and core_shares(survey, centres_mm, module, slices[kept]).mean() < _LEAST_LONE_SHARE
+        )
+        if strength + (0 if thin else 2 * strength_error) < _LEAST_LONE_SHARE:
+            return slices[:0]
+    return slices[np.sort(kept)]

@@ -1,0 +1,111 @@
+"""The matched filter of a module's whole layout of faint rods: whether they show, at what roll, and how strongly."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from qadaemon.model.arrays import Floats, Ints
+from qadaemon.model.phantom import Module, Pin, Rod
+from qadaemon.model.pixels import centre_and_spread, sample
+from qadaemon.model.pose import Pose
+from qadaemon.registration import template
+from qadaemon.registration.survey import Survey
+from qadaemon.registration.template import LIKENESS, Sighting, turn_deg
+
+SEEN_SNR, _PRECISE_SNR = 5.5, 12.0
+"""The first is not reached by chance at any roll; the second fixes the roll."""
+_ANGLES = 360
+
+
+def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None) -> Sighting:
+    """The module with its pose, and with those rods whose places are certain.
+
+    Rods too faint to speak for themselves are taken to lie as the phantom's other modules do.
+    """
+    snr, rolls_deg = rod_snr(survey, centres_mm, module, slices), np.arange(_ANGLES) * 360 / _ANGLES
+    x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
+
+    def best(scores: Floats) -> Pose:
+        hand, roll = np.unravel_index(scores.argmax(), scores.shape)
+        before, peak, after = snr[hand, np.arange(roll - 1, roll + 2) % _ANGLES]
+        fraction = np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-9), -1, 1)
+        roll_deg = float(turn_deg(0, (roll + fraction) * 360 / _ANGLES))
+        return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
+
+    def sighting(pose: Pose, rods: tuple[Rod, ...] = module.rods) -> Sighting:
+        likeness = LIKENESS * (1 - 1 / float(snr.max())) if snr.max() > SEEN_SNR else 0.0
+        return Sighting(
+            module=structs.replace(module, rods=rods), slices=slices, touched=slices, pose=pose, likeness=likeness
+        )
+
+    if hint:
+        near = snr * (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) * (np.arange(2) == hint.mirrored)[:, None]
+        if snr.max() < SEEN_SNR or near.max() > 0.8 * snr.max():
+            return sighting(best(near) if near.max() > _PRECISE_SNR else replace(hint, x_mm=x_mm, y_mm=y_mm))
+    if snr.max() < SEEN_SNR:
+        return sighting(Pose(x_mm=x_mm, y_mm=y_mm), ())
+    pose = best(snr)
+    others = snr * (np.arange(2) != pose.mirrored)[:, None]
+    if snr.max() ** 2 - others.max() ** 2 > 12:
+        return sighting(pose)
+    places_mm = np.array([rod.xy_mm or (0, 0) for rod in module.rods])
+    apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - best(others).image_from_phantom(places_mm), axis=1)
+    return sighting(pose, tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3))
+
+
+def rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
+    """The filter's output in the mean slice, in standard errors: (hand, roll)."""
+    if not _placed(module):
+        return np.zeros((2, _ANGLES))
+    radii_mm = _radii_mm(module)
+    points_mm = template.polar_points_mm(radii_mm, _ANGLES)
+    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), centres_mm[slices].mean(axis=0)
+    seen = template.in_view(survey, centre_mm + points_mm)
+    spectra = template.ring_spectra(sample(mean_hu, survey.grid, centre_mm + points_mm), seen)[1]
+    shapes = _unshaded(template.both_hands(layout_hu(module, points_mm)))
+    pixels = template.polar_pixels(survey, radii_mm, _ANGLES)
+    values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centre_mm, radii_mm[-1])]
+    noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
+    energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()
+    snr: Floats = template.correlation(spectra[None], shapes * pixels)[0] / (noise_hu * np.sqrt(energy))
+    return snr
+
+
+def rod_strengths(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose) -> tuple[Floats, float]:
+    """The rods' contrast in each slice, as a share of the defined one, and the standard error of one slice's."""
+    radii_mm = _radii_mm(module)
+    points_mm = template.polar_points_mm(radii_mm, _ANGLES)
+    rings_hu, seen = template.about(survey, slices, centres_mm, points_mm)
+    # The blur of a usual kernel, of the coarse pixels and of their interpolation.
+    shape_hu = np.fft.irfft(_unshaded(layout_hu(module, pose.phantom_from_image(points_mm + pose.xy_mm), 1.1)))
+    weights = shape_hu * seen * template.polar_pixels(survey, radii_mm, _ANGLES)
+    energy = (weights * shape_hu).sum(axis=(1, 2)) + 1e-9
+    strengths = (weights * template.ring_spectra(rings_hu, seen)[0]).sum(axis=(1, 2)) / energy
+    return strengths, float(np.median(survey.noise_hu[slices] / np.sqrt(energy)))
+
+
+def layout_hu(module: Module, points_mm: Floats, blur_mm: float = 0.8) -> Floats:
+    """The contrast, at phantom-frame points (..., 2), of the rods whose places are defined."""
+    return sum(
+        (rod.hu * template.cover(rod, points_mm, blur_mm) for rod in _placed(module)), np.zeros(points_mm.shape[:-1])
+    )
+
+
+def _placed(module: Module) -> list[Pin]:
+    return [
+        Pin(radius_mm=rod.radius_mm, angle_deg=rod.angle_deg, diameter_mm=rod.diameter_mm, hu=rod.contrast_hu)
+        for rod in module.rods
+        if rod.radius_mm is not None and rod.angle_deg is not None
+    ]
+
+
+def _radii_mm(module: Module) -> Floats:
+    ends_mm = [rod.radius_mm + side * rod.diameter_mm for rod in _placed(module) for side in (-0.5, 0.5)]
+    return np.arange(max(min(ends_mm), 2), max(ends_mm) + 2, 2.0)
+
+
+def _unshaded(rings_hu: Floats) -> template.Spectra:
+    spectra = np.fft.rfft(rings_hu)
+    spectra[..., :4] = 0  # Shading across the phantom is as strong as the rods.
+    return spectra
