@@ -1,6 +1,7 @@
 """Every measurement, in two chains that run side by side."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from qadaemon.analysis import (
@@ -15,6 +16,7 @@ from qadaemon.analysis import (
     uniformity,
 )
 from qadaemon.analysis.rods import observers
+from qadaemon.analysis.rods.observation import Observation
 from qadaemon.model.results import Findings
 from qadaemon.model.scene import Scene
 
@@ -44,3 +46,9 @@ _INDEPENDENT: Chain = (
     (("nps_fav_z",), texture.measure_nps_3d),
 )
 CATALOG = (_INTERDEPENDENT, _INDEPENDENT)
+
+
+def catalog_for(observation: Observation) -> tuple[Chain, ...]:
+    """The catalog for a scene whose rods have been observed already."""
+    instead: dict[Measure, Measure] = {observers.measure_observers: partial(observers.observed_findings, observation)}
+    return tuple(tuple((metrics, instead.get(measure, measure)) for metrics, measure in chain) for chain in CATALOG)

@@ -51,9 +51,9 @@ def scenes_of(
     return tuple(found.scene for found in recognise(session, phantoms, references, phantom_id) if found.scene)
 
 
-def measure_scene(scene: Scene) -> Findings:
+def measure_scene(scene: Scene, catalog: Sequence[Chain] = CATALOG) -> Findings:
     """Run the catalog. An entry that cannot measure costs only its own metrics."""
-    return sum(in_parallel(partial(_measure_chain, scene), CATALOG), Findings())
+    return sum(in_parallel(partial(_measure_chain, scene), catalog), Findings())
 
 
 def _measure_chain(scene: Scene, chain: Chain) -> Findings:

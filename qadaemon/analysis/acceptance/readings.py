@@ -6,8 +6,9 @@ from statistics import fmean
 import numpy as np
 
 from qadaemon.analysis.background import noise_section
-from qadaemon.analysis.rods.observation import RodObservation, observe_rods
-from qadaemon.analysis.rods.observers import measure_observers
+from qadaemon.analysis.catalog import CATALOG, catalog_for
+from qadaemon.analysis.rods.observation import Observation, RodObservation, observe_rods
+from qadaemon.analysis.rods.paper_observers import paper_findings
 from qadaemon.analysis.rods.rows import detection_rows, row
 from qadaemon.analysis.rods.survey import rod_section
 from qadaemon.analysis.session import measure_scene
@@ -70,12 +71,13 @@ def read_scene(scene: Scene, *, verdict_only: bool = False) -> Reading:
     """Measure a scene. Its reference serves the paper's observers alone; ``verdict_only`` takes only the rods' d′."""
     alone, with_rods = replace(scene, reference=None), rod_section(scene)
     section, session = with_rods or noise_section(scene), scene.session
-    rods = observe_rods(alone).rods if with_rods else ()
+    observation = observe_rods(alone) if with_rods else None
+    rods = observation.rods if observation else ()
     own = tuple(
         each for rod in rods for each in detection_rows(rod.rod.name, "pooled", rod.figures.pooled, headline=True)
     )
     own += tuple(row("signal_gain", rod.rod.name, "nominal", rod.figures.gain) for rod in rods)
-    found = Findings() if verdict_only else _other_findings(scene)
+    found = Findings() if verdict_only else _other_findings(scene, observation)
     arm = Arm(
         scanner=session.scanner,
         protocol=session.protocol,
@@ -111,11 +113,11 @@ def coarse_noise(section: Section) -> Floats:
     return np.asarray(noise_hu / np.maximum(np.linalg.norm(noise_hu, axis=1, keepdims=True), 1e-9))
 
 
-def _other_findings(scene: Scene) -> Findings:
-    found = measure_scene(replace(scene, reference=None))
+def _other_findings(scene: Scene, observation: Observation | None) -> Findings:
+    found = measure_scene(replace(scene, reference=None), catalog_for(observation) if observation else CATALOG)
     kept = [m for m in found.measurements if m.method != "pooled" or m.metric == "eauc"]
-    if scene.reference:
-        kept += [m for m in measure_observers(scene, Findings()).measurements if m.method in _PAPER_METHODS]
+    if observation and scene.reference:
+        kept += [m for m in paper_findings(scene, observe_rods(scene)).measurements if m.method in _PAPER_METHODS]
     return Findings(measurements=tuple(kept), curves=found.curves)
 
 

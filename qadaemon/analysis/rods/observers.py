@@ -26,7 +26,11 @@ def measure_observers(scene: Scene, found: Findings) -> Findings:
     if rod_section(scene) is None:
         covered = not any(module.rods for module in scene.phantom.modules)
         return Findings() if covered else missing("auc", "The scans do not cover the low-contrast rods.")
-    observation = observe_rods(scene, edge_ttf50_per_mm=found.value("ttf50"))
+    return observed_findings(observe_rods(scene, edge_ttf50_per_mm=found.value("ttf50")), scene, found)
+
+
+def observed_findings(observation: Observation, scene: Scene, found: Findings) -> Findings:
+    """`measure_observers` for a caller that has observed the rods already."""
     findings = _pooled(scene, observation) + _pooled_eauc(observation) + _predicted(scene, observation)
     if scene.session.role == "routine":
         findings += paper_findings(scene, observation)
