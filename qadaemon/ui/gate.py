@@ -62,8 +62,9 @@ class Gate:
         return await self._app(scope, receive, send)
 
     def _objection(self, connection: HTTPConnection) -> str:
-        if self._proxies and not any(ip_address(connection.scope["client"][0]) in proxy for proxy in self._proxies):
-            return "This dashboard answers only its proxy."
+        peer = connection.scope["client"][0]
+        if self._proxies and not any(ip_address(peer) in proxy for proxy in self._proxies):
+            return f"This dashboard answers only its proxy, at {self._settings.address}. {peer} is not in `proxies`."
         # A foreign Host is how another site would read a loopback server, by pointing its own name here.
         host = connection.headers.get("host", "").lower()
         match = _HOST.fullmatch(host)
@@ -84,7 +85,8 @@ class Gate:
         if path.startswith(TOKEN_PATHS):
             message = "Send a token as `Authorization: Bearer TOKEN`."
             return JSONResponse({"error": message}, 401, {"WWW-Authenticate": "Bearer"})
-        return PlainTextResponse("You are not signed in.", 401)
+        hint = f" The proxy must name you in one {self._settings.user_header} header."
+        return PlainTextResponse(f"You are not signed in.{hint if self._settings.sign_in == 'proxy' else ''}", 401)
 
     def _while_signed_in(self, connection: HTTPConnection, user: User, receive: Receive, send: Send) -> Receive:
         """An open page must not outlive its sign-in or its role, so check again at each of its messages."""
