@@ -4,12 +4,12 @@ import streamlit as st
 
 from qadaemon.model.comparison import Comparison
 from qadaemon.reporting.acceptance_report import evidence_blocks, summary_blocks
-from qadaemon.reporting.blocks import Heading, Text
+from qadaemon.reporting.blocks import Banner, Heading, Text
 from qadaemon.reporting.records import file_stem
 from qadaemon.reporting.session_report import phantom_name
 from qadaemon.reporting.words import count, day, moment
 from qadaemon.service.files.acceptance import acceptance_pdf, plan_study
-from qadaemon.service.history.acceptance import accept_upgrade, compare_stored, session_numbers
+from qadaemon.service.history.acceptance import accept_upgrade, acceptance_of, compare_stored, session_numbers
 from qadaemon.service.history.results import list_sessions
 from qadaemon.ui import forms, widgets
 from qadaemon.ui.choices import choose, choose_scanner
@@ -72,7 +72,9 @@ st.download_button(
     on_click="ignore",
 )
 widgets.show(*evidence_blocks(comparison, zone))
-if forms.may_change():
+if accepted := acceptance_of(site, comparison):
+    widgets.show(Banner("info", "Accepted", [f"By {accepted.actor}, in use from {moment(accepted.at, zone)}."]))
+elif forms.may_change():
     widgets.show(Heading("Accept"))
     with forms.form("accept"):
         widgets.show(Text("Records a software change with this verdict, and starts the scanner's baselines anew."))

@@ -36,9 +36,15 @@ def add_action(
     parser.add_argument("--data", type=Path, metavar="DIR", help="the data folder (default: ./qadaemon-data)")
     parser.add_argument("--config", type=Path, metavar="FILE", help="default: qadaemon.toml in the data folder, if any")
     if reason is not None:
-        parser.add_argument("--reason", required=reason, default="", metavar="TEXT", help="goes into the audit trail")
-        parser.add_argument("--by", metavar="NAME", help="who goes into the audit trail (default: your login name)")
+        add_audit_options(parser, reason_required=reason)
     return parser
+
+
+def add_audit_options(parser: argparse.ArgumentParser, *, reason_required: bool) -> None:
+    parser.add_argument(
+        "--reason", required=reason_required, default="", metavar="TEXT", help="goes into the audit trail"
+    )
+    parser.add_argument("--by", metavar="NAME", help="who goes into the audit trail (default: your login name)")
 
 
 def site_from(args: argparse.Namespace, *, create: bool = False) -> "Site":

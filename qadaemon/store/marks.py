@@ -1,4 +1,4 @@
-"""Named moments by which the scheduler knows how far it has come."""
+"""Named moments, such as how far the scheduler has come."""
 
 from datetime import datetime
 

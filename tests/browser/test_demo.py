@@ -36,6 +36,7 @@ def test_the_demo_shows_a_drift_flag_and_an_acceptance_study_and_leaves_nothing_
             page.get_by_label("Your name").fill("Physicist")
             page.get_by_role("button", name="Accept the upgrade").click()
             expect(page.get_by_text("Done: accept the upgrade")).to_be_visible()
+            expect(page.get_by_text("By Physicist, in use from")).to_be_visible()
             page.get_by_role("link", name="Service events").click()
             expect(page.locator(".qa-table")).to_contain_text("Acceptance test:")
         finally:

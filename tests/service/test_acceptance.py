@@ -15,11 +15,13 @@ from qadaemon.cli import main
 from qadaemon.dicom.write import write_session
 from qadaemon.errors import InputError
 from qadaemon.service.files.acceptance import acceptance_pdf
+from qadaemon.service.history.events import list_events
 from qadaemon.settings.phantoms import load_phantoms
 from qadaemon.simulation.noise import simulate_noise
 from qadaemon.simulation.reconstruct import smoothed
 from qadaemon.simulation.scan import noise_free, session_of, slice_positions_mm
 from qadaemon.simulation.setup import Console, Imaging
+from tests.monitoring.results import Clinic, result
 
 PHANTOMS = load_phantoms()
 MITA = PHANTOMS["mita-cct183"]
@@ -78,6 +80,19 @@ def test_a_true_saving_is_found_from_the_command_line_whatever_the_order_of_the_
     assert noise_sd["after"] / noise_sd["before"] == pytest.approx(0.7**0.5, rel=0.01)
     text = " ".join(page.extract_text() for page in PdfReader(paths[3]).pages)
     assert all(words in text for words in ("Better", "Dose reduction", "Holm", "Signature"))
+
+
+def test_the_command_accepts_a_worse_upgrade_only_with_a_reason_and_only_once(tmp_path, capsys, monkeypatch):
+    clinic, worse = Clinic(tmp_path), compared(session(WHOLE + 1.5 * noise(1)))
+    clinic.record(result(scanner=BEFORE.scanner))
+    monkeypatch.setattr("qadaemon.service.history.acceptance.compare_stored", lambda *sides, **margin: worse)
+    accept = ["compare", "1", "2", "--data", str(tmp_path), "--accept"]
+
+    statuses = [main([*accept, *more]) for more in ([], ["--reason", "Faster", "--by", "kim"], ["--reason", "Again"])]
+
+    [event] = list_events(clinic.site, "Simulated CT 1")
+    assert (statuses, event.actor, "test: worse" in event.text) == ([1, 0, 1], "kim", True)
+    assert "accepted already, as event 1" in capsys.readouterr().err
 
 
 def test_smoothing_is_not_better():

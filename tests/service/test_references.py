@@ -1,11 +1,12 @@
 from dataclasses import replace
 from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from qadaemon.model.reference import Reference, RodSignal
-from qadaemon.service.history import baselines, events, references, trends
+from qadaemon.service.history import acceptance, baselines, events, references, trends
 from qadaemon.service.history.references import references_for
 from qadaemon.service.judge import scheduler
 from tests.monitoring.results import ACTOR, NAMED, PROTOCOL, SCANNER, Clinic, measured, on, result
@@ -65,6 +66,26 @@ def test_the_newest_earlier_reference_serves_unless_a_tube_change_lies_between(c
         "tube",
         "reference",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "in_use"),
+    [("0.9", "1.0", [True, True]), ("1.0", "2.0", [False, False]), ("1.0", "1.0", [True, False])],
+    ids=["references of the new software", "of the old", "headers unchanged"],
+)
+def test_accepting_an_upgrade_spares_the_references_that_show_it(clinic, queued, before, after, in_use):
+    clinic.record(reference(9))
+    clinic.record(reference(11))
+    sides = {"before": [routine(5, software=before)], "after": [routine(10, software=after)]}
+
+    acceptance.accept_upgrade(
+        clinic.site, SimpleNamespace(verdict="better", reason="", **sides), actor=ACTOR, at=on(12)
+    )
+
+    assert [not each.outdated for each in references.list_references(clinic.site)] == in_use
+    assert [not each.outdated for each in references_for(clinic.site, SCANNER, on(13))] == in_use
+    events.record_event(clinic.site, "CT 1", "software", actor=ACTOR, text="Patch", at=on(11.5))
+    assert best(clinic, 13)[1] == "software change on 2026-01-16"
 
 
 def test_dates_are_those_of_the_scanners_zone(clinic):

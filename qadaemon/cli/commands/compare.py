@@ -3,11 +3,13 @@
 import argparse
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qadaemon.cli.options import Commands, add_command, natural, site_from
-from qadaemon.errors import UsageError
+from qadaemon.cli.listing import analyze_now
+from qadaemon.cli.options import Commands, actor_of, add_audit_options, add_command, date_argument, natural, site_from
+from qadaemon.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from qadaemon.model.comparison import Comparison
@@ -29,6 +31,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--data", type=Path, metavar="DIR", help="BEFORE and AFTER are then stored sessions, as 12,13")
     parser.add_argument("--pdf", type=Path, metavar="FILE", help="write a report to sign")
     parser.add_argument("--json", action="store_true", help="print every result as JSON")
+    parser.add_argument("--accept", action="store_true", help="with --data: record the upgrade, and start baselines")
+    parser.add_argument("--at", type=date_argument, metavar="DATE", help="from when it is in use (default: now)")
+    add_audit_options(parser, reason_required=False)
 
     parser = add_command(commands, "plan", "say how many scans an acceptance test needs", _plan)
     _add_margin(parser)
@@ -51,6 +56,10 @@ def _compare(args: argparse.Namespace) -> None:
     from qadaemon.service.files.acceptance import acceptance_pdf
     from qadaemon.settings.config import load_config
 
+    if args.accept and not args.data:
+        raise UsageError("--accept needs stored sessions. Import the scans, then give --data and their numbers.")
+    if (args.at or args.reason or args.by) and not args.accept:
+        raise UsageError("--at, --reason and --by go with --accept.")
     if args.pdf:
         args.pdf.parent.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     site = site_from(args) if args.data else None
@@ -63,6 +72,20 @@ def _compare(args: argparse.Namespace) -> None:
         config = site.config if site else load_config(args.config)
         args.pdf.write_bytes(acceptance_pdf(comparison, config, simulated=bool(site and site.simulated)))
         print(f"Saved {args.pdf}", file=sys.stderr)
+    if site and args.accept:
+        _accept(site, comparison, args)
+
+
+def _accept(site: "Site", comparison: "Comparison", args: argparse.Namespace) -> None:
+    from qadaemon.service.history.acceptance import accept_upgrade
+
+    # The option was typed before the verdict was shown.
+    if comparison.verdict in ("worse", "inconclusive") and not args.reason.strip():
+        raise InputError(f"The verdict is {comparison.verdict}, so nothing was accepted. To overrule, give --reason.")
+    event_id = accept_upgrade(site, comparison, actor=actor_of(args), reason=args.reason, at=args.at)
+    with redirect_stdout(sys.stderr):  # standard output may hold the JSON
+        print(f"Accepted, as event {event_id}. The scanner's baselines start anew.")
+        analyze_now(site)
 
 
 def _files(args: argparse.Namespace) -> "Comparison":

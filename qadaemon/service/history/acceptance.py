@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 
 from qadaemon.analysis.acceptance.sides import Side
 from qadaemon.analysis.acceptance.study import compare_sides
 from qadaemon.errors import InputError, UsageError
-from qadaemon.model.comparison import Comparison
-from qadaemon.service.history.baselines import accept_protocol
-from qadaemon.service.history.events import record_event
-from qadaemon.service.history.references import references_for
+from qadaemon.model.comparison import Arm, Comparison
+from qadaemon.model.history import Event, SessionSummary
+from qadaemon.service.history.baselines import accept_protocol, past_moment
+from qadaemon.service.history.events import add_event, list_events
+from qadaemon.service.history.references import following_references, references_for, spare_references
 from qadaemon.service.history.results import get_session
+from qadaemon.service.history.scanners import key_of
 from qadaemon.service.history.trends import setups
 from qadaemon.service.intake.inbox import stored_scans
+from qadaemon.service.judge.alerting import Desk
 from qadaemon.service.site import Site
 
 _MOST_DOSES = 12
@@ -33,14 +37,44 @@ def accept_upgrade(
     """Record the software change with its verdict, and give the event's number.
 
     The scanner's baselines start anew from ``at`` (default: now), and AFTER's protocols count as intended.
+    References that already show the new reconstruction stay in use.
     """
-    new = comparison.after[-1]
-    text = f"Accepted {new.protocol.label}. Acceptance test: {comparison.verdict}. {comparison.reason} {reason}".strip()
-    event_id = record_event(site, new.scanner.key, "software", actor=actor, text=text, at=at, new_baselines=True)
-    for setup in setups(site, new.scanner.key):
+    if earlier := acceptance_of(site, comparison):
+        raise InputError(f"This test has been accepted already, as event {earlier.id}.")
+    new, text = comparison.after[-1], f"{_record_of(comparison)} {reason}".strip()
+    with site.write() as db:
+        desk, key = Desk(site=site, db=db, now=datetime.now(UTC)), key_of(site, db, new.scanner.key)
+        event = Event(scanner=key, kind="software", at=past_moment(desk, key, at), text=text, actor=actor)
+        with following_references(site, db, key):
+            event_id = add_event(desk, key, event, new_baselines=True)
+            spare_references(db, key, event_id, partial(_shows_upgrade, comparison))
+    for setup in setups(site, key):
         if not setup.accepted and any(setup.protocol == arm.protocol for arm in comparison.after):
             accept_protocol(site, setup.id, actor=actor, reason=f"With event {event_id}.")
     return event_id
+
+
+def acceptance_of(site: Site, comparison: Comparison) -> Event | None:
+    """The event by which this test was accepted, unless it has been withdrawn."""
+    happened = list_events(site, comparison.after[-1].scanner.key)
+    return next((event for event in happened if event.text.startswith(_record_of(comparison))), None)
+
+
+def _record_of(comparison: Comparison) -> str:
+    new = comparison.after[-1]
+    what = f"{new.protocol.label}, as scanned on {new.acquired_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return f"Accepted {what}. Acceptance test: {comparison.verdict}. {comparison.reason}"
+
+
+def _shows_upgrade(comparison: Comparison, reference: SessionSummary) -> bool:
+    """By its headers or, where the upgrade left those as they were, by its date."""
+
+    def like(arms: Sequence[Arm]) -> bool:
+        own = (reference.software, reference.protocol.without_dose())
+        return any((arm.software, arm.protocol.without_dose()) == own for arm in arms)
+
+    tested_at = min(arm.acquired_at for arm in comparison.after)
+    return like(comparison.after) and (not like(comparison.before) or reference.acquired_at >= tested_at)
 
 
 def session_numbers(text: str) -> list[int]:

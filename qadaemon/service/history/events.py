@@ -52,11 +52,17 @@ def record_event(  # noqa: PLR0913
             raise UsageError("Only an out-of-service period has an end, and that must come after its start.")
         event = Event(scanner=scanner, kind=kind, at=start, until=end, text=audit.required(text), actor=actor)
         with following_references(site, db, key):
-            event_id = events.add(db, key, event)
-        audit.append(db, actor, f"recorded {kind}", f"event {event_id}", text, key)
-        if new_baselines:
-            start_baselines(desk, [setup.id for setup in setups.of_scanner(db, str, key)], start, actor, text)
-        return event_id
+            return add_event(desk, key, event, new_baselines=new_baselines)
+
+
+def add_event(desk: Desk, key: str, event: Event, *, new_baselines: bool) -> int:
+    """`record_event`, inside a transaction and `following_references`."""
+    event_id = events.add(desk.db, key, event)
+    audit.append(desk.db, event.actor, f"recorded {event.kind}", f"event {event_id}", event.text, key)
+    if new_baselines:
+        setup_ids = [setup.id for setup in setups.of_scanner(desk.db, str, key)]
+        start_baselines(desk, setup_ids, event.at, event.actor, event.text)
+    return event_id
 
 
 def return_to_service(site: Site, scanner: str, *, actor: str, reason: str = "", at: datetime | None = None) -> None:

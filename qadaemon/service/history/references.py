@@ -1,6 +1,6 @@
 """High-dose references: which one serves a session, and what follows when that changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -12,7 +12,7 @@ from qadaemon.model.reference import PastGain, Reference
 from qadaemon.service.history.scanners import key_of
 from qadaemon.service.intake.reanalysis import queue_batches
 from qadaemon.service.site import Site
-from qadaemon.store import audit, events, references, sessions, setups
+from qadaemon.store import audit, events, marks, references, sessions, setups
 from qadaemon.store.database import Database
 
 _RECENT_GAINS = 10
@@ -23,9 +23,7 @@ _SECOND_LOOK = timedelta(days=2)
 def references_for(site: Site, scanner: Scanner, at: datetime) -> tuple[Reference, ...]:
     """A scanner's references, best first for a session acquired at this time."""
     with site.read() as db:
-        ranked = _ranked(
-            _in_use(db, scanner.key), events.recorded(db, str, scanner.key), at, site.config.zone(scanner.key)
-        )
+        ranked = _ranked(_in_use(db, scanner.key), at, site.config.zone(scanner.key))
         return tuple(
             replace(reference, outdated=outdated, recent_gains=_recent_gains(db, session, at))
             for session, outdated in ranked
@@ -40,7 +38,10 @@ def list_references(site: Site, scanner: str | None = None) -> tuple[StoredRefer
         for session_id, retired in references.current(db, scanner and key_of(site, db, scanner)).items():
             session = sessions.summary(db, site.config.scanner_name, session_id)
             later = events.between(db, str, site.config.scanner_key(session.scanner), session.acquired_at, None)
-            outdated = _change_between(later, session.acquired_at, datetime.now(UTC), site.config.zone(session.scanner))
+            changes = _changes_for(db, session, later)
+            outdated = _change_between(
+                changes, session.acquired_at, datetime.now(UTC), site.config.zone(session.scanner)
+            )
             found.append(StoredReference(session=session, outdated=outdated, retired=retired))
     return tuple(found)
 
@@ -74,6 +75,13 @@ def retire_reference(site: Site, session_id: int, *, actor: str, reason: str) ->
             references.set_retired(db, session_id, True)
 
 
+def spare_references(db: Database, scanner: str, event_id: int, shows_it: Callable[[SessionSummary], bool]) -> None:
+    """Keep an event from outdating the references that were made after the change, but before it was recorded."""
+    for session, _ in _in_use(db, scanner):
+        if shows_it(session):
+            marks.put(db, _spared(session, event_id), datetime.now(UTC))
+
+
 @contextmanager
 def following_references(site: Site, db: Database, scanner: str) -> Iterator[None]:
     """Queue for a new analysis each session whose reference, or its standing, is changed by what happens inside."""
@@ -89,31 +97,42 @@ def following_references(site: Site, db: Database, scanner: str) -> Iterator[Non
 
 def _served(site: Site, db: Database, scanner: str) -> dict[tuple[int, int], tuple[int, str] | None]:
     """For each routine session and its batch, the reference that serves it and what has outdated that."""
-    in_use, recorded, zone = _in_use(db, scanner), events.recorded(db, str, scanner), site.config.zone(scanner)
+    in_use, zone = _in_use(db, scanner), site.config.zone(scanner)
 
     def best(session: SessionSummary) -> tuple[int, str] | None:
-        own = [each for each in in_use if _may_show(site, session, each)]
-        ranked = _ranked(own, recorded, session.acquired_at, zone)
+        own = [each for each in in_use if _may_show(site, session, each[0])]
+        ranked = _ranked(own, session.acquired_at, zone)
         ranked.sort(key=lambda each: not _alike(session, each[0]))
         return (ranked[0][0].id, ranked[0][1]) if ranked else None
 
     return {(each.id, each.batch_id): best(each) for each in sessions.current(db, str, scanner=scanner, role="routine")}
 
 
-def _in_use(db: Database, scanner: str) -> list[SessionSummary]:
-    return [sessions.summary(db, str, each) for each, retired in references.current(db, scanner).items() if not retired]
+def _in_use(db: Database, scanner: str) -> list[tuple[SessionSummary, list[Event]]]:
+    """Each reference that is not retired, with the recorded changes that can outdate it."""
+    recorded, current = events.recorded(db, str, scanner), references.current(db, scanner)
+    found = [sessions.summary(db, str, each) for each, retired in current.items() if not retired]
+    return [(session, _changes_for(db, session, recorded)) for session in found]
+
+
+def _changes_for(db: Database, reference: SessionSummary, happened: Sequence[Event]) -> list[Event]:
+    changes = (event for event in happened if event.kind in ("tube", "detector", "software"))
+    return [event for event in changes if not (event.id and marks.get(db, _spared(reference, event.id)))]
+
+
+def _spared(reference: SessionSummary, event_id: int) -> str:
+    return f"event {event_id} spares batch {reference.batch_id}"
 
 
 def _ranked(
-    in_use: Sequence[SessionSummary], recorded: Sequence[Event], at: datetime, zone: tzinfo
+    in_use: Sequence[tuple[SessionSummary, Sequence[Event]]], at: datetime, zone: tzinfo
 ) -> list[tuple[SessionSummary, str]]:
     """Best first: not outdated; then the newest before the session; then the first after it, which completes it."""
-    pairs = [(session, _change_between(recorded, session.acquired_at, at, zone)) for session in in_use]
+    pairs = [(session, _change_between(changes, session.acquired_at, at, zone)) for session, changes in in_use]
     return sorted(pairs, key=lambda pair: (bool(pair[1]), pair[0].acquired_at > at, abs(pair[0].acquired_at - at)))
 
 
-def _change_between(happened: Sequence[Event], one: datetime, other: datetime, zone: tzinfo) -> str:
-    changes = (event for event in happened if event.kind in ("tube", "detector", "software"))
+def _change_between(changes: Sequence[Event], one: datetime, other: datetime, zone: tzinfo) -> str:
     found = next((event for event in changes if min(one, other) < event.at <= max(one, other)), None)
     return f"{found.kind} change on {found.at.astimezone(zone):%Y-%m-%d}" if found else ""
 
