@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -43,6 +44,9 @@ class ProcessWorker:
         self._executor.shutdown(cancel_futures=True)
 
     def _start(self) -> None:
+        # The child enters our working folder by its path, which after `sudo -u` is often closed to this user.
+        if not os.access(Path.cwd(), os.X_OK):
+            os.chdir("/")
         # A forked child would inherit the listener's socket, the locks and the threads' state.
         context = multiprocessing.get_context("spawn")
         others = set(multiprocessing.active_children())

@@ -2,7 +2,7 @@
 
 import stat
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from qadaemon.monitoring.rules import Rule
 from qadaemon.settings.config import CONFIG_NAME, Config, check_spelling, load_config, load_rules
 from qadaemon.settings.files import bundled_root
 from qadaemon.settings.phantoms import load_phantoms
+from qadaemon.spool.locks import require_owner
 from qadaemon.store import database
 from qadaemon.store.database import Database
 
@@ -55,6 +56,7 @@ def open_site(data: Path | str | None = None, *, config: Path | str | None = Non
     """
     folder = Path(data or DEFAULT_DATA).absolute()
     config_file = Path(config).absolute() if config else folder / CONFIG_NAME
+    _require_access(folder)
     found = config_file if config or config_file.exists() else None
     settings = load_config(found)
     site = Site(
@@ -88,10 +90,21 @@ def init_site(data: Path | str | None = None, *, config: Path | str | None = Non
     return open_site(data, config=target)
 
 
+def _require_access(folder: Path) -> None:
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            (folder / DATABASE_NAME).stat()
+    except PermissionError:
+        raise StorageError(
+            f"{folder} is closed to this user. Name the data folder with --data, and run this as its owner."
+        ) from None
+
+
 def _make_private(site: Site) -> None:
     site.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     if site.data.stat().st_mode & stat.S_ISVTX:
         raise StorageError(f"{site.data} is shared by all users. Give qadaemon a folder of its own inside it.")
+    require_owner(site.data)
     site.data.chmod(0o700)
     # Closing any handle on an existing database would drop the locks that this process holds on it.
     if not site.database.exists():

@@ -1,9 +1,11 @@
 """The inbox, re-analysis, retention, backups and `doctor`."""
 
+import os
 import socket
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -193,6 +195,27 @@ def test_what_is_no_backup_is_refused_before_anything_is_made(site, tmp_path):
         restore(site.data, site.data, actor="it", replace=True)
 
     assert not (tmp_path / "new").exists()
+
+
+def test_root_leaves_no_files_in_another_users_data_folder(site_with, monkeypatch):
+    site = site_with("")
+    if os.geteuid() == 0:
+        os.chown(site.data, 12345, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    before = set(site.data.iterdir())
+
+    with pytest.raises(StorageError, match="sudo -u"):
+        analyze_queued(site)
+    assert set(site.data.iterdir()) == before
+
+
+def test_workers_start_elsewhere_when_the_working_folder_is_closed(site_with, tmp_path, monkeypatch):
+    settings = site_with("").config.workers
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)  # nothing is closed to root
+
+    with bulk_workers(settings):
+        assert Path.cwd() == Path("/")
 
 
 def test_doctor_names_each_problem(site_with):

@@ -20,9 +20,10 @@ def _run(args: argparse.Namespace) -> None:
     from qadaemon.reporting.blocks import Text
     from qadaemon.service.intake.importing import import_paths, require_images
 
-    require_images(args.paths)
+    paths = [path.absolute() for path in args.paths]  # starting a worker may change the working folder
+    require_images(paths)
     site = site_from(args, create=True)
     with bulk_workers(site.config.workers) as workers, progress_bars() as progress:
-        done = import_paths(site, args.paths, as_reference=args.as_reference, workers=workers, progress=progress)
+        done = import_paths(site, paths, as_reference=args.as_reference, workers=workers, progress=progress)
     print_blocks(map(Text, [*(f"Skipped {line}" for line in skipped_lines(done.skipped)), *done.failures]))
     print(f"Images: {done.images} ({done.new_images} new). Sessions analysed: {done.analysed}.")
