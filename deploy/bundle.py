@@ -30,7 +30,8 @@ def main() -> None:
     download = ["download", "--quiet", "--only-binary=:all:", "--require-hashes", "--dest", folder, "-r", locked]
     uv("tool", "run", "--python", sys.executable, "pip", *download)
     uv("build", "--wheel", "--out-dir", folder)
-    print(f"Copy {folder} to the server, and there run: pip install --no-index --find-links {folder.name} qadaemon")
+    install = f"pip install --upgrade --no-index --find-links {folder.name} qadaemon"
+    print(f"Copy {folder} to the server, and there run: {install}")
 
 
 if __name__ == "__main__":
