@@ -16,6 +16,7 @@ _EMPTY_TABLE_REPEATED = re.compile(r"(?m)^(\[\w+\])(?=(?:[ \t]*(?:#.*)?\n)++(?=[
 _ADVICE = {
     "Cannot declare": "Move these keys into the earlier table of that name.",
     "Invalid value|Expected '='": 'Write key = "text", with straight quotes. Retype pasted quotes and spaces.',
+    "Invalid statement": "That line is no [table], key = value or # comment. Delete or retype it.",
     "Unescaped|Invalid hex": r"Write a Windows path in single quotes: 'D:\export'.",
     "Expected newline": "Write one value a line, and a number with a decimal point and no unit.",
     r"Expected `array.*got `object`": "Its heading needs double brackets, as [[name]].",

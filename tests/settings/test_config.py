@@ -52,6 +52,7 @@ def test_every_key_is_documented():
     ("text", "words"),
     [
         ("[site]\ntimezone = 'UTC'", "timezone.*Choose from: name, time_zone"),
+        ("```toml\n[site]\n```", "line 1.*Delete or retype"),
         ("[Site]", "Site.*Choose from: site, dashboard"),
         ("[[scanners]]\nidentity = 'a'\ncalendar = { days = ['Mon'] }", "Mon.*Choose from: mon, tue"),
         ("[site]\nname = “General”", "line 2.*straight quotes"),
