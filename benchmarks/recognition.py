@@ -5,7 +5,7 @@ water or no answer is right. A wrong model is wrong in every case.
 """
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ from qadaemon.simulation.scan import noise_free, session_of
 from qadaemon.simulation.setup import Imaging, Placement
 
 _MOST_SLICES = 36
+_FIELDS = (0.9, 1.6)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Case:
     session: Session
 
 
-def random_case(number: int, phantoms: Mapping[str, Phantom]) -> Case:
+def random_case(number: int, phantoms: Mapping[str, Phantom], fields: Sequence[float] = _FIELDS) -> Case:
     """Every sixth case is no phantom of ours. The QRM phantoms are known only through a reference, and left out."""
     rng = np.random.default_rng(number)
     ours = [phantom for name, phantom in sorted(phantoms.items()) if not name.startswith("qrm")]
@@ -63,7 +64,7 @@ def random_case(number: int, phantoms: Mapping[str, Phantom]) -> Case:
     )
     sharpness = rng.random()
     imaging = Imaging(
-        fov_mm=diameter_mm * rng.uniform(0.9, 1.6),
+        fov_mm=diameter_mm * rng.uniform(*fields),
         matrix=int(rng.choice([320, 320, 512])),
         thickness_mm=rng.choice([1.25, 2.5, 5.0]),
         noise_sd_hu=3 * (100 / 3) ** rng.random(),
@@ -171,11 +172,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=900)
     parser.add_argument("--first", type=int, default=0, help="the first case's seed")
+    parser.add_argument("--fields", type=float, nargs=2, default=_FIELDS, help="their range, in phantom diameters")
     args, phantoms = parser.parse_args(), load_phantoms()
     counted, faint, strangers, whole, centres_mm, rolls_deg = [], [], [], [], [], []
     rescans = 0
     for number in range(args.first, args.first + args.trials):
-        case = random_case(number, phantoms)
+        case = random_case(number, phantoms, args.fields)
         [found] = recognise(case.session, phantoms, (), None)
         scene = found.scene
         answer = scene.phantom.id if scene else found.expected
@@ -190,7 +192,8 @@ def main() -> None:
         if missed or outcome == "wrong" or (centre_mm or 0) > 0.2 or (roll_deg or 0) > 0.3:
             print(
                 f"Case {number}: {case.phantom.id}, z {case.z_mm[0]:g} to {case.z_mm[-1]:g}, "
-                f"noise {case.imaging.noise_sd_hu:.0f} HU, d′ {case.dprime:.0f}: {answer}, "
+                f"field {case.imaging.fov_mm:.0f} mm, noise {case.imaging.noise_sd_hu:.0f} HU, "
+                f"d′ {case.dprime:.0f}: {answer}, "
                 f"off by {centre_mm or 0:.2f} mm, {roll_deg or 0:.2f}°",
                 flush=True,
             )

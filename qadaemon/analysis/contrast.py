@@ -83,7 +83,7 @@ def _check_inside(section: Section, values_hu: dict[Insert, float], *, ramps_see
         return
     air_hu = max((hu for insert, hu in values_hu.items() if insert.hu <= -1000), default=-1000)
     lost_hu = section.module.background_hu - np.median(section.hu[0][section.usable])
-    if air_hu > -900 or lost_hu > _PARTIAL_VOLUME_HU:
+    if air_hu > -950 or lost_hu > _PARTIAL_VOLUME_HU:
         raise NotMeasurableError("The slice seems to reach out of the module. Scan through its middle.")
 
 

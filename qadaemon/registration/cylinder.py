@@ -51,6 +51,15 @@ def commonest(values: Floats, reach: float) -> float:
     return float(ordered[(first[best] + last[best]) // 2])
 
 
+def level_runs(survey: Survey, slices: Ints) -> list[Ints]:
+    """Split slices, in order of z, wherever the material changes or other slices come between."""
+    order = slices[np.argsort(survey.z_mm[slices], kind="stable")]
+    tolerance_hu = 3 + 0.15 * np.median(survey.noise_hu[slices])
+    rank = np.unique(survey.z_mm, return_inverse=True)[1][order]
+    breaks = (np.abs(np.diff(survey.level_hu[order])) > tolerance_hu) | (np.diff(rank) > len(np.unique(survey.scan)))
+    return [np.sort(run) for run in np.split(order, np.flatnonzero(breaks) + 1)]
+
+
 def inner_slices(survey: Survey, slices: Ints) -> Ints:
     """Drop, from the ends of each run of slices, those that share their thickness with something else."""
     chosen = np.zeros(len(survey.z_mm) + 1, dtype=bool)

@@ -11,14 +11,14 @@ import numpy as np
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Module
 from qadaemon.model.pose import Pose
+from qadaemon.registration.cores import core_shares, has_clear_core
 from qadaemon.registration.faint_rods import posed_rods, rod_strengths
 from qadaemon.registration.ghosts import slices_with_trace
-from qadaemon.registration.quiet import core_shares, has_clear_core
 from qadaemon.registration.survey import Survey
-from qadaemon.registration.template import Sighting
+from qadaemon.registration.template import Sighting, in_view
 
 _LEAST_Z, _LEAST_LOSS = 3.5, 0.05
-_LEAST_LONE_SHARE = 0.85
+_LEAST_SHARE = 0.85
 """Specimens and kernels move the rods' contrast by less. The core's step, which tube voltage moves, only confirms."""
 
 
@@ -64,12 +64,12 @@ def _at_full_strength(survey: Survey, centres_mm: Floats, module: Module, slices
         if loss_z(*weakest) < _LEAST_Z:
             break
         kept = weakest[1]
-    if np.ptp(z_mm[kept]) < survey.thickness_mm / 2:
-        # With no other slice to compare it with, only the definition is left.
+    places_mm = pose.image_from_phantom(np.array([rod.xy_mm for rod in module.rods if rod.xy_mm]))
+    # A lone slice has only the definition to be compared with. Where the field hides some rods, a fainter group of
+    # them can be taken for the strongest.
+    if np.ptp(z_mm[kept]) < survey.thickness_mm / 2 or not in_view(survey, places_mm).all():
         strength, strength_error = mean(kept)
-        thin = (
-            has_clear_core(module) and core_shares(survey, centres_mm, module, slices[kept]).mean() < _LEAST_LONE_SHARE
-        )
-        if strength + (0 if thin else 2 * strength_error) < _LEAST_LONE_SHARE:
+        thin = has_clear_core(module) and core_shares(survey, centres_mm, module, slices[kept]).mean() < _LEAST_SHARE
+        if strength + (0 if thin else 2 * strength_error) < _LEAST_SHARE:
             return slices[:0]
     return slices[np.sort(kept)]

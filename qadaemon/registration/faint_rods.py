@@ -16,6 +16,8 @@ from qadaemon.registration.template import LIKENESS, Sighting, turn_deg
 SEEN_SNR, _PRECISE_SNR = 5.5, 12.0
 """The first is not reached by chance at any roll; the second fixes the roll."""
 _ANGLES = 360
+_SHADING_HARMONICS = 4
+"""Shading across the phantom is as strong as the rods, and lies in the first harmonics of each ring."""
 
 
 def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, hint: Pose | None) -> Sighting:
@@ -58,18 +60,34 @@ def rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) ->
     """The filter's output in the mean slice, in standard errors: (hand, roll)."""
     if not _placed(module):
         return np.zeros((2, _ANGLES))
-    radii_mm = _radii_mm(module)
-    points_mm = template.polar_points_mm(radii_mm, _ANGLES)
-    mean_hu, centre_mm = survey.coarse_hu[slices].mean(axis=0), centres_mm[slices].mean(axis=0)
-    seen = template.in_view(survey, centre_mm + points_mm)
-    spectra = template.ring_spectra(sample(mean_hu, survey.grid, centre_mm + points_mm), seen)[1]
-    shapes = _unshaded(template.both_hands(layout_hu(module, points_mm)))
-    pixels = template.polar_pixels(survey, radii_mm, _ANGLES)
-    values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centre_mm, radii_mm[-1])]
+    snr: Floats = _snr_about(survey, module, slices, centres_mm[slices].mean(axis=0)[None])[0]
+    return snr
+
+
+def best_centre_mm(survey: Survey, module: Module, slices: Ints, span_mm: float) -> Floats | None:
+    """The centre, this near the image's, about which the filter gives the most."""
+    if not _placed(module):
+        return None
+    centre_mm = np.zeros(2)
+    for reach_mm, pitch_mm, angles in ((span_mm, 3.0, 120), (3.0, 0.75, _ANGLES)):
+        centres_mm = centre_mm + template.lattice_mm(reach_mm, pitch_mm)
+        centre_mm = centres_mm[_snr_about(survey, module, slices, centres_mm, angles).max(axis=(1, 2)).argmax()]
+    return centre_mm
+
+
+def _snr_about(survey: Survey, module: Module, slices: Ints, centres_mm: Floats, angles: int = _ANGLES) -> Floats:
+    """(centre, hand, roll)."""
+    radii_mm, mean_hu = _radii_mm(module), survey.coarse_hu[slices].mean(axis=0)
+    points_mm = template.polar_points_mm(radii_mm, angles)
+    places_mm = centres_mm[:, None, None] + points_mm
+    spectra = template.ring_spectra(sample(mean_hu, survey.grid, places_mm), template.in_view(survey, places_mm))[1]
+    shapes = np.fft.rfft(template.both_hands(layout_hu(module, points_mm)))
+    shapes[..., :_SHADING_HARMONICS] = 0
+    pixels = template.polar_pixels(survey, radii_mm, angles)
+    values_hu = mean_hu[survey.coarse_field & survey.grid.disc(centres_mm.mean(axis=0), radii_mm[-1])]
     noise_hu = centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2) + 0.05
     energy = (np.fft.irfft(shapes[0]) ** 2 * pixels).sum()
-    snr: Floats = template.correlation(spectra[None], shapes * pixels)[0] / (noise_hu * np.sqrt(energy))
-    return snr
+    return np.asarray(template.correlation(spectra, shapes * pixels) / (noise_hu * np.sqrt(energy)))
 
 
 def rod_strengths(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose) -> tuple[Floats, float]:
@@ -78,11 +96,15 @@ def rod_strengths(survey: Survey, centres_mm: Floats, module: Module, slices: In
     points_mm = template.polar_points_mm(radii_mm, _ANGLES)
     rings_hu, seen = template.about(survey, slices, centres_mm, points_mm)
     # The blur of a usual kernel, of the coarse pixels and of their interpolation.
-    shape_hu = np.fft.irfft(_unshaded(layout_hu(module, pose.phantom_from_image(points_mm + pose.xy_mm), 1.1)))
-    weights = shape_hu * seen * template.polar_pixels(survey, radii_mm, _ANGLES)
-    energy = (weights * shape_hu).sum(axis=(1, 2)) + 1e-9
-    strengths = (weights * template.ring_spectra(rings_hu, seen)[0]).sum(axis=(1, 2)) / energy
-    return strengths, float(np.median(survey.noise_hu[slices] / np.sqrt(energy)))
+    rods_hu, seen = layout_hu(module, pose.phantom_from_image(points_mm + pose.xy_mm), 1.1), seen.min(axis=0)
+    # Shading is taken out over the part of each ring that is in view.
+    phases = np.outer(np.arange(_ANGLES) * 2 * np.pi / _ANGLES, np.arange(_SHADING_HARMONICS))
+    shading = np.hstack([np.cos(phases), np.sin(phases[:, 1:])]) * seen[..., None]
+    shape_hu = seen * rods_hu - (shading @ (np.linalg.pinv(shading, rcond=1e-3) @ rods_hu[..., None]))[..., 0]
+    weights = shape_hu * template.polar_pixels(survey, radii_mm, _ANGLES)
+    energy = (weights * shape_hu).sum() + 1e-9
+    strengths = np.tensordot(rings_hu - survey.level_hu[slices, None, None], weights, 2) / energy
+    return strengths, float(np.median(survey.noise_hu[slices]) / np.sqrt(energy))
 
 
 def layout_hu(module: Module, points_mm: Floats, blur_mm: float = 0.8) -> Floats:
@@ -103,9 +125,3 @@ def _placed(module: Module) -> list[Pin]:
 def _radii_mm(module: Module) -> Floats:
     ends_mm = [rod.radius_mm + side * rod.diameter_mm for rod in _placed(module) for side in (-0.5, 0.5)]
     return np.arange(max(min(ends_mm), 2), max(ends_mm) + 2, 2.0)
-
-
-def _unshaded(rings_hu: Floats) -> template.Spectra:
-    spectra = np.fft.rfft(rings_hu)
-    spectra[..., :4] = 0  # Shading across the phantom is as strong as the rods.
-    return spectra

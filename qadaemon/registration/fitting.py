@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from qadaemon.model.arrays import Floats, Ints
+from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
-from qadaemon.model.pixels import coarse_grid, coarse_images, sample
+from qadaemon.model.pixels import coarse_grid, coarse_images, directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
@@ -17,6 +17,7 @@ from qadaemon.registration.template import compressed, landmarks
 _BLUR_MM = 1.1
 _MOST_SLICES = 5
 _FURTHEST_MM = 4.0
+_FEWEST_PROBES = 2
 _MISMATCH = 0.75
 """On the compressed scale: about 80 HU for a faint object, and a factor of 2.1 for a dense one."""
 _STRAY_BRIGHT_MM2, _STRAY_DARK_MM2 = 60.0, 200.0
@@ -96,8 +97,9 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     things = [thing for thing in landmarks(module) if not isinstance(thing, Block)] or module.blocks
     probes_mm = np.array([_probes_mm(thing) for thing in things])
     places_mm = pose.image_from_phantom(probes_mm)
-    seen = template.in_view(survey, places_mm).min(axis=1)
-    if seen.sum() < 0.6 * len(things):
+    probed = template.in_view(survey, places_mm)
+    seen = probed.sum(axis=1) >= _FEWEST_PROBES
+    if not _enough_in_view(survey, module, pose, seen):
         return False
     lattice_mm = _coarse_points_mm(survey, pose)[survey.coarse_field][::7]
     inside = np.hypot(*lattice_mm.T) < 0.8 * template.extent_mm(module) + 5
@@ -105,8 +107,11 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     # The module's own main material, which in a small core is not the slice's.
     main = np.abs(lattice_hu - np.median(lattice_hu)) < 5
     level_hu = np.median(sample(image_hu, grid, pose.image_from_phantom(lattice_mm[inside][main])))
-    expected_hu = np.median(template.render(module, probes_mm[seen], _BLUR_MM), axis=1) - np.median(lattice_hu)
-    observed_hu = np.median(sample(image_hu, grid, places_mm[seen]), axis=1) - level_hu
+    both_hu = (
+        template.render(module, probes_mm, _BLUR_MM) - np.median(lattice_hu),
+        sample(image_hu, grid, places_mm) - level_hu,
+    )
+    expected_hu, observed_hu = np.nanmedian(np.where(probed, both_hu, np.nan)[:, seen], axis=2)
     clear = np.abs(expected_hu) > 0.2 * np.abs(expected_hu).max()
     gain = np.median(observed_hu[clear] / expected_hu[clear])
     # A slice may lie half in the module, unless its CT numbers would be read with no air insert to give that away.
@@ -114,7 +119,7 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     least = 0.05 if module.bars_depth_mm else 0.35 if safe else 0.5
     if not least < gain < 2.2:
         return False
-    inserts = [thing for thing, shown in zip(things, seen, strict=True) if shown and isinstance(thing, Insert)]
+    inserts = [thing for thing, shown in zip(things, probed, strict=True) if shown.all() and isinstance(thing, Insert)]
     if not all(_ends_at_its_rim(image_hu - level_hu, grid, module, pose, insert) for insert in inserts):
         return False
     mismatch = np.abs(compressed(observed_hu) - compressed(gain * expected_hu))
@@ -123,6 +128,15 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     missing = bars & (observed_hu / (gain * expected_hu + 1e-9) < 0.3)
     noise = np.median(survey.noise_hu[survey.solid]) / 100
     return bool((mismatch[~bars] < _MISMATCH + noise).all() and missing.sum() <= bars.sum() / 7)
+
+
+def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> bool:
+    """With no outline to hold the centre, a part of one pattern matches a part of many."""
+    if module.bars_depth_mm:
+        # Thin bars lie in a ring of like groups, which models fill to different lengths.
+        ring_mm = pose.xy_mm + min(bars.radius_mm for bars in module.bars) * directions(36)
+        return bool(template.in_view(survey, ring_mm).all())
+    return bool(seen.mean() >= (0.6 if survey.edged.any() else 1))
 
 
 def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:

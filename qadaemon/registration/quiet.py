@@ -7,15 +7,14 @@ from qadaemon.model.phantom import Module, Pin
 from qadaemon.model.pixels import sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration import template
-from qadaemon.registration.faint_rods import SEEN_SNR, rod_snr
+from qadaemon.registration.cores import SEARCH_MM, core_centre_mm, has_clear_core, sight_core
+from qadaemon.registration.cylinder import level_runs
 from qadaemon.registration.survey import Survey, objects_in
 from qadaemon.registration.template import LIKENESS, Sighting, turn_deg
 
 _OBJECT_HU = 80.0
 """Above the shading of cone-beam CT."""
-_CLEAR_STEP_HU, _AIR_STEP_HU = 25.0, 100.0
 _BEAD_SNR = 5.0
-_SEARCH_MM = 30.0
 _ANGLES = 360
 
 
@@ -40,21 +39,16 @@ def sight(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> S
         return sighting
     if pin := _axial_rod(module):
         return _by_axial_rod(survey, centres_mm, module, slices, pin)
-    return _by_core(survey, centres_mm, module, slices) if has_clear_core(module) else None
-
-
-def has_clear_core(module: Module) -> bool:
-    """Whether a module's rods lie in a core that stands out from its housing."""
-    return bool(module.core_mm and module.rods) and abs(module.background_hu - module.housing_hu) > _CLEAR_STEP_HU
+    return sight_core(survey, centres_mm, module, slices) if has_clear_core(module) else None
 
 
 def centre_without_outline_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
-    """Where a quiet module's axis would be, by its axial rod or its core; `sight` then decides whether it is there."""
+    """Where a quiet module's axis would be, by its axial rod, core or rods. `sight` decides whether it is there."""
     if not slices.size:
         return None
     if (pin := _axial_rod(module)) is None:
-        return _core_centre_mm(survey, module, slices)
-    centres_mm, rod_mm = template.lattice_mm(_SEARCH_MM, 0.5), template.lattice_mm(pin.diameter_mm / 2, 1.5)
+        return core_centre_mm(survey, module, slices) if has_clear_core(module) else None
+    centres_mm, rod_mm = template.lattice_mm(SEARCH_MM, 0.5), template.lattice_mm(pin.diameter_mm / 2, 1.5)
     means_hu = sample(survey.coarse_hu[slices].mean(axis=0), survey.grid, centres_mm[:, None] + rod_mm).mean(axis=1)
     centre_mm: Floats = centres_mm[(means_hu * (pin.hu - module.background_hu)).argmax()]
     return centre_mm
@@ -62,63 +56,6 @@ def centre_without_outline_mm(survey: Survey, module: Module, slices: Ints) -> F
 
 def _axial_rod(module: Module) -> Pin | None:
     return next((pin for pin in module.pins if pin.radius_mm == 0), None)
-
-
-def _core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
-    """The centre about which the core's edge shows all the way round, as far as it is seen."""
-    step_hu = module.background_hu - module.housing_hu
-    if not (module.core_mm and has_clear_core(module)):
-        return None
-    # A neighbour of the housing's own material would halve the step.
-    cored = slices[(survey.level_hu[slices] - module.housing_hu) / step_hu > 0.5]
-    mean_hu, centre_mm = survey.coarse_hu[cored if cored.size else slices].mean(axis=0), np.zeros(2)
-    edge_mm = template.polar_points_mm(module.core_mm / 2 + np.array([-1.5, 1.5]), 90)
-    for span_mm, pitch_mm in ((_SEARCH_MM, 2.0), (2.0, 0.25)):
-        centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
-        points_mm = centres_mm[:, None, None] + edge_mm
-        rings_hu, seen = sample(mean_hu, survey.grid, points_mm), template.in_view(survey, points_mm)
-        seen = seen[:, 0] & seen[:, 1]
-        # A stretch of the outline is a step too, but into air.
-        housed = rings_hu[:, 1] > module.housing_hu - _AIR_STEP_HU
-        shares = np.where(housed, ((rings_hu[:, 0] - rings_hu[:, 1]) / step_hu).clip(-1, 2), -1) * seen
-        best = int((shares.sum(axis=1) - 0.3 * seen.sum(axis=1)).argmax())
-        centre_mm = centres_mm[best]
-    return centre_mm if seen[best].mean() > 0.25 and np.median(shares[best, seen[best]]) > 0.45 else None
-
-
-def core_shares(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:
-    """The step at the core's edge in each slice, as a share of the defined one."""
-    radii_mm = (module.core_mm or 0) / 2 + np.array([-3.0, 3.0])
-    rings_hu, seen = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 120))
-    both = seen.all(axis=1)
-    steps_hu = ((rings_hu[:, 0] - rings_hu[:, 1]) * both).sum(axis=1) / np.maximum(both.sum(axis=1), 30)
-    return np.asarray(steps_hu / (module.background_hu - module.housing_hu))
-
-
-def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
-    """Slices with the core's step at its radius. Several modules may share it, so the rods choose among them."""
-    shares = core_shares(survey, centres_mm, module, slices)
-    partial, slices = slices[(shares > 0.25) & (shares <= 1 / 1.8)], slices[(shares > 1 / 1.8) & (shares < 1.8)]
-    if not slices.size:
-        # A slice across its face can still tell the phantom, although nothing may be measured in it.
-        seen = partial.size and rod_snr(survey, centres_mm, module, partial).max() > SEEN_SNR
-        return Sighting(module=module, slices=slices, touched=partial, likeness=LIKENESS) if seen else None
-    runs = level_runs(survey, slices)
-    snrs = [float(rod_snr(survey, centres_mm, module, run).max()) for run in runs]
-    if max(snrs) > SEEN_SNR:
-        run = runs[int(np.argmax(snrs))]
-        return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS)
-    run = max(runs, key=len)
-    return Sighting(module=module, slices=run, touched=run)
-
-
-def level_runs(survey: Survey, slices: Ints) -> list[Ints]:
-    """Split slices, in order of z, wherever the material changes or other slices come between."""
-    order = slices[np.argsort(survey.z_mm[slices], kind="stable")]
-    tolerance_hu = 3 + 0.15 * np.median(survey.noise_hu[slices])
-    rank = np.unique(survey.z_mm, return_inverse=True)[1][order]
-    breaks = (np.abs(np.diff(survey.level_hu[order])) > tolerance_hu) | (np.diff(rank) > len(np.unique(survey.scan)))
-    return [np.sort(run) for run in np.split(order, np.flatnonzero(breaks) + 1)]
 
 
 def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pin: Pin) -> Sighting | None:

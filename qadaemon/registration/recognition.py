@@ -25,8 +25,8 @@ WATER = "water"
 _PLAIN_TOLERANCE_HU = 25.0
 _JOINT_MM = 20.0
 _ACROSS_A_FACE = (
-    "These slices seem to reach across a face of the low-contrast module, which would falsify its contrasts. "
-    "Scan two or more slices near its middle."
+    "These slices seem to reach across a face of the low-contrast module, or the field cuts "
+    "it. Scan two or more slices near its middle, with the whole module in view."
 )
 
 

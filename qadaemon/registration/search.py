@@ -8,12 +8,12 @@ import numpy as np
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
-from qadaemon.registration.cylinder import commonest, inner_slices
+from qadaemon.registration.cylinder import commonest, inner_slices, level_runs
 from qadaemon.registration.faint_rods import posed_rods
 from qadaemon.registration.ghosts import ghost_slices
 from qadaemon.registration.landmarks import Finder
 from qadaemon.registration.layout import Layout, fit_layout
-from qadaemon.registration.quiet import centre_without_outline_mm, level_runs, quiet_slices, sight
+from qadaemon.registration.quiet import centre_without_outline_mm, quiet_slices, sight
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, landmarks
 
@@ -114,8 +114,9 @@ class Search:
     def _fits(self, phantom: Phantom, module: Module, among: Mask, found: Sequence[Sighting]) -> Mask:
         """The slices that could lie in this module."""
         survey, fits = self._survey, np.zeros_like(among)
-        if not (landmarks(module) or module.rods or module.uniform):
-            fits = among.copy()  # Nothing is known of what it holds.
+        missed = landmarks(module) and all(sighting.module != module for sighting in found)
+        if not (landmarks(module) or module.rods or module.uniform) or (missed and self._finder.is_cut(module)):
+            fits = among.copy()  # Nothing is known of what it holds, or that may be out of view.
         elif not landmarks(module) or module.bars_depth_mm:
             # Tube voltage, or the calibration of cone-beam CT, moves all modules alike.
             shifts_hu = [np.median(survey.level_hu[s.slices] - s.module.surround_hu((0, 0))) for s in found[:1]]
@@ -147,6 +148,8 @@ class Search:
             # An outline that barely enters the field is found in some slices only.
             fits = fits & (sized | (~survey.edged & sized.any() & (not phantom.other_diameters_mm)))
         elif not anchored:
+            if module.pins and 2 * fits.sum() < survey.solid.sum():
+                return None  # One rod says too little when most slices show another material.
             if (centre_mm := centre_without_outline_mm(survey, module, np.flatnonzero(fits))) is None:
                 return None
             centres_mm = np.tile(centre_mm, (len(fits), 1))

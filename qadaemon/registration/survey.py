@@ -23,6 +23,7 @@ _FAINT_HU = 40.0
 _DENSE_HU = 150.0
 _BUBBLES_MM2 = 300.0
 _RING_MM = 7.0
+_SMALL_FIELD_MM = 160.0
 _OBJECT = np.ones((3, 3), dtype=bool)
 """What is narrower than this, in coarse pixels, is a streak, a ring or a bead, and no object."""
 
@@ -147,8 +148,9 @@ def is_ring(marked: Mask, grid: Grid, axis_mm: tuple[float, float]) -> bool:
 def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
     x_mm, y_mm, radius_mm = circle_mm
     if np.isnan(radius_mm):
-        # An outline too short to fit, with its wall, may still cut the rim of the field.
         x_mm, y_mm, radius_mm = 0.0, 0.0, max(grid.x_mm[-1], grid.y_mm[-1])
+        # An outline too short to fit, with its wall, may cut the rim of a wide field. Inserts cut that of a small one.
+        radius_mm += WALL_MM * (2 * radius_mm < _SMALL_FIELD_MM)
     return field & grid.disc((x_mm, y_mm), radius_mm - WALL_MM)
 
 
@@ -165,7 +167,10 @@ def _look(
     # A dead detector element draws a ring as dense as an insert.
     if dense and is_ring(inside & (image_hu > level_hu + max(_FAINT_HU, 5 * noise_hu)), grid, axis_mm):
         return True, level_hu, noise_hu, True, False
-    return True, level_hu, noise_hu, not dense and is_plain(image_hu - level_hu, inside, grid, noise_hu), dense
+    # With no wall in view for it to lie against, air is an insert.
+    hollow = not edged and (values_hu < SOLID_HU).sum() * pixel_mm2 > _BUBBLES_MM2
+    plain = not (dense or hollow) and is_plain(image_hu - level_hu, inside, grid, noise_hu)
+    return True, level_hu, noise_hu, plain, dense
 
 
 def is_plain(contrast_hu: Floats, inside: Mask, grid: Grid, noise_hu: float) -> bool:

@@ -243,7 +243,34 @@ def test_a_look_alike_with_smaller_inserts_further_in_is_not_taken_for_the_model
 
 
 def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
-    assert recognised(random_case(30142, phantoms).session, phantoms) in ("acr-464", None)
+    assert recognised(random_case(30142, phantoms).session, phantoms) == "acr-464"
+
+
+@pytest.mark.parametrize(
+    ("number", "answers"),
+    [
+        (40093, ["catphan"]),
+        (41038, ["catphan"]),
+        (40184, ["catphan", None]),
+        (40229, [None]),
+        (41189, [None]),
+    ],
+    ids=["rods alone", "cut bars", "arc of a core", "inserts at the rim", "two of five inserts"],
+)
+def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, answers):
+    assert recognised(random_case(number, phantoms, (0.5, 0.9)).session, phantoms) in answers
+
+
+def test_inserts_that_the_field_hides_do_not_count_against_the_model(phantoms):
+    session = scan(phantoms["catphan-503"], range(-120, 15, 10), pose=Pose(), fov_mm=108)
+
+    assert recognised(session, phantoms) in ("catphan", "catphan-503")
+
+
+def test_mita_rods_in_a_small_field_are_no_catphan_though_their_material_is_alike(phantoms):
+    session = scan(phantoms["mita-cct183"], [0, 5], fov_mm=140, noise_sd_hu=1, offset_hu=45)
+
+    assert recognised(session, phantoms) in ("mita", "mita-cct183")
 
 
 def test_air_and_blank_images_are_not_recognised(phantoms):
