@@ -1,6 +1,7 @@
 """Every measurement, in two chains that run side by side."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -15,6 +16,8 @@ from qadaemon.analysis import (
     texture,
     uniformity,
 )
+from qadaemon.analysis.background import plain_sections
+from qadaemon.analysis.places import target_in
 from qadaemon.analysis.rods import observers
 from qadaemon.analysis.rods.observation import Observation
 from qadaemon.model.results import Findings
@@ -25,17 +28,35 @@ Measure: TypeAlias = Callable[[Scene, Findings], Findings]
 Chain: TypeAlias = tuple[tuple[tuple[str, ...], Measure], ...]
 """With each entry, the metrics that are listed as not measured when it raises NotMeasurableError."""
 
+
+def _sized(measure: Measure) -> Measure:
+    """For what is measured in the noise section alone: the sizes of a stepped phantom must not share a trend."""
+
+    def sized(scene: Scene, found: Findings) -> Findings:
+        own = measure(scene, found)
+        if not (sections := plain_sections(scene)):
+            return own
+        named = partial(target_in, scene, sections[0])
+        return replace(
+            own,
+            measurements=tuple(replace(each, target=named(each.target)) for each in own.measurements),
+            curves=tuple(replace(each, target=named(each.target)) for each in own.curves),
+        )
+
+    return sized
+
+
 _INTERDEPENDENT: Chain = (
     (("noise_sd",), uniformity.measure_noise),
     (("uniformity",), uniformity.measure_uniformity),
     (("slice_width",), geometry.measure_slice_width),
     (("ct_number", "linearity"), contrast.measure_inserts),
     (("cnr",), contrast.measure_cnr),
-    (("nps_fav", "nps_fpeak"), texture.measure_nps),
+    (("nps_fav", "nps_fpeak"), _sized(texture.measure_nps)),
     (("ttf50", "ttf10"), sharpness.measure_ttf),
     (("auc", "dprime", "eauc"), observers.measure_observers),
-    (("dprime", "neq"), detectability.measure_fourier_detectability),
-    (("ssde",), dose.measure_dose),
+    (("dprime", "neq"), _sized(detectability.measure_fourier_detectability)),
+    (("ssde",), _sized(dose.measure_dose)),
 )
 _INDEPENDENT: Chain = (
     (("ring_amplitude", "streak_amplitude"), artefacts.measure_artefacts),
@@ -43,7 +64,7 @@ _INDEPENDENT: Chain = (
     (("position",), geometry.measure_position),
     (("resolution",), resolution.measure_bars),
     (("mtf50", "mtf10"), resolution.measure_point_mtf),
-    (("nps_fav_z",), texture.measure_nps_3d),
+    (("nps_fav_z",), _sized(texture.measure_nps_3d)),
 )
 CATALOG = (_INTERDEPENDENT, _INDEPENDENT)
 

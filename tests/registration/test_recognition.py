@@ -206,6 +206,8 @@ def test_each_size_of_a_stepped_phantom_has_its_own_figures(phantoms):
 
     assert [m.target for m in result.measurements if m.metric == "noise_sd"] == ["background", "background@160mm"]
     assert measured(result, "ct_number", "bone@160mm").value == pytest.approx(806, abs=1)
+    [alone] = analyze_session(sizes[1], phantoms)
+    assert {measured(alone, metric).target[-6:] for metric in ("nps_fav", "lcd", "ssde")} == {"@160mm"}
 
 
 def stranger(*inserts, hu=0):
