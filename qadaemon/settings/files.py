@@ -11,10 +11,8 @@ import msgspec
 from qadaemon.errors import ConfigError
 
 T = TypeVar("T")
-# The manual's examples get pasted under the file that `init` wrote, whose headings have only comments beneath them.
-_EMPTY_TABLE_REPEATED = re.compile(r"(?m)^(\[\w+\])(?=(?:[ \t]*(?:#.*)?\n)++(?=[ \t]*\[)(?s:.*?)^[ \t]*\1)")
 _ADVICE = {
-    "Cannot declare": "Move these keys into the earlier table of that name.",
+    "Cannot declare": "Move these keys up, to join the others of that table.",
     "Invalid value|Expected '='": 'Write key = "text", with straight quotes. Retype pasted quotes and spaces.',
     "Invalid statement": "That line is no [table], key = value or # comment. Delete or retype it.",
     "Unescaped|Invalid hex": r"Write a Windows path in single quotes: 'D:\export'.",
@@ -35,8 +33,7 @@ def bundled_root() -> Path:
 def read_toml(path: Path, kind: type[T]) -> T:
     """Read and validate a file. Errors name the file, and the line or key."""
     try:
-        text = _EMPTY_TABLE_REPEATED.sub("", path.read_text(encoding="utf-8-sig"))
-        return msgspec.convert(tomllib.loads(text), kind)
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
