@@ -46,19 +46,23 @@ def standard_error(low: float | None, high: float | None) -> float:
 def automatic_level(first: Sequence[Sample]) -> Level | None:
     """The level of a baseline that forms by itself, given its period's samples, oldest first.
 
-    Among the first ten, flagged samples are left out unless they are the most: then the first one was the odd one.
-    Beyond those, a sample joins only when neither it nor the next three were flagged: a change takes a few sessions
-    to confirm, and until then must not widen the very baseline that is to reveal it.
+    Beyond its `founders`, a sample joins only when neither it nor the next three were flagged: a change takes a few
+    sessions to confirm, and until then must not widen the very baseline that is to reveal it.
     """
     later = [
         sample
         for index, sample in enumerate(first[: max(0, len(first) - _PROBATION)][:FROZEN])
         if index >= FORMED and not any(other.flagged for other in first[index : index + _PROBATION + 1])
     ]
-    sound = [sample for sample in first[:FORMED] if not sample.flagged]
-    members = [*(sound if 2 * len(sound) >= len(first[:FORMED]) else first[:FORMED]), *later]
+    members = [*founders(first, lambda sample: sample.flagged), *later]
     members = without_artefacts(members, lambda sample: sample.artefact)
     return _level(members, members) if members else None
+
+
+def founders(first: Sequence[T], flagged: Callable[[T], bool]) -> list[T]:
+    """The first ten, less the flagged ones unless they are the most: then the first one was the odd one."""
+    sound = [each for each in first[:FORMED] if not flagged(each)]
+    return sound if 2 * len(sound) >= len(first[:FORMED]) else list(first[:FORMED])
 
 
 def without_artefacts(members: Sequence[T], has_artefact: Callable[[T], bool]) -> list[T]:

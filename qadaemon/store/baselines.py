@@ -7,7 +7,7 @@ from typing import Any
 
 from qadaemon.errors import NotFoundError
 from qadaemon.model.history import Baseline
-from qadaemon.monitoring.baseline import FORMED, FROZEN, state_after, without_artefacts
+from qadaemon.monitoring.baseline import FORMED, FROZEN, founders, state_after, without_artefacts
 from qadaemon.store.codec import moment
 from qadaemon.store.database import Database
 from qadaemon.store.trends import HAS_ARTEFACT
@@ -79,7 +79,9 @@ def _baseline(db: Database, row: dict[str, Any]) -> Baseline:
             WHERE setup_id = :setup_id AND acquired_at >= :starts_at AND acquired_at < coalesce(:ends_at, 9e99)
             AND {_COUNTED} ORDER BY acquired_at LIMIT {FROZEN}"""
     first = db.execute(query, row).fetchall()
-    members = [each for index, (each, flagged, _) in enumerate(first) if index < FORMED or not flagged]
+    flagged = {each for each, flag, _ in first if flag}
+    ids = [each for each, *_ in first]
+    members = founders(ids, flagged.__contains__) + [each for each in ids[FORMED:] if each not in flagged]
     with_artefact = {each for each, _, artefact in first if artefact}
     return Baseline(
         id=row["id"],

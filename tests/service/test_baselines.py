@@ -94,6 +94,12 @@ def test_an_approved_acceptance_scan_stays_the_centre(clinic):
     assert (baseline.state, baseline.approved_by, baseline.session_ids) == ("approved", ACTOR, (1,))
 
 
+def test_approving_a_forming_baseline_as_it_stands_leaves_out_a_failed_session(clinic):
+    verdicts = [clinic.record(result(day, noise=noise)).summary.verdict for day, noise in enumerate([5, 5, 5, 9, 5])]
+    baselines.approve_baseline(clinic.site, 1, actor=ACTOR)
+    assert (verdicts[3], baselines.baselines(clinic.site, 1)[0].session_ids) == ("fail", (1, 2, 3, 5))
+
+
 def test_the_baseline_curve_is_the_mean_of_the_other_sessions(clinic):
     for day, (points, slope) in enumerate([(5, 1.0), (9, 3.0), (3, 50.0)]):
         x = np.linspace(0, 1, points)
