@@ -131,12 +131,16 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
 
 
 def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> bool:
-    """With no outline to hold the centre, a part of one pattern matches a part of many."""
-    if module.bars_depth_mm:
-        # Thin bars lie in a ring of like groups, which models fill to different lengths.
-        ring_mm = pose.xy_mm + min(bars.radius_mm for bars in module.bars) * directions(36)
-        return bool(template.in_view(survey, ring_mm).all())
-    return bool(seen.mean() >= (0.6 if survey.edged.any() else 1))
+    """With no outline to hold the centre, a part of one pattern matches a part of many.
+
+    Sister models fill the same ring with more objects, so its empty stretches must be in view too.
+    """
+    if survey.edged.any() and not module.bars_depth_mm:
+        return bool(seen.mean() >= 0.6)
+    radii_mm = [insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts]
+    ring_mm = min(bars.radius_mm for bars in module.bars) if module.bars_depth_mm else max(radii_mm, default=0)
+    whole = template.in_view(survey, pose.xy_mm + ring_mm * directions(36)).all()
+    return bool(whole and (module.bars_depth_mm or seen.all()))
 
 
 def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:

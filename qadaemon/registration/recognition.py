@@ -17,7 +17,7 @@ from qadaemon.registration.cylinder import check_water, cylinder_slices, left_ou
 from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.rods.identify import identify_rods
 from qadaemon.registration.sections import cut_section
-from qadaemon.registration.survey import Survey, survey_scans
+from qadaemon.registration.survey import SMALL_FIELD_MM, Survey, survey_scans
 from qadaemon.registration.template import landmarks
 from qadaemon.registration.vessel import water_in_vessel
 
@@ -105,7 +105,11 @@ def _identify_cylinder(
 ) -> list[Recognition]:
     named, slices = _named(phantoms, phantom_id), cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
-    rods = identify_rods(plain, survey.session, {p.id: p for p in named if not is_modular(p)}, references, phantom_id)
+    small = plain.diameter_mm is None and 2 * survey.session.grid.radius_of_mm(survey.field) < SMALL_FIELD_MM
+    # Unless they are expected, rods beside dense objects are those of a phantom that the field has cut.
+    cut = small and survey.dense.any() and not (references or phantom_id)
+    with_rods = {} if cut else {each.id: each for each in named if not is_modular(each)}
+    rods = identify_rods(plain, survey.session, with_rods, references, phantom_id)
     if rods.scenes:
         return [_of_scene(scene) for scene in rods.scenes]
     if rods.rescan:

@@ -16,6 +16,8 @@ from qadaemon.registration.outline import SOLID_HU, find_outlines
 
 WALL_MM = 13.0
 """The depth below the outline that a wall may take up."""
+SMALL_FIELD_MM = 160.0
+"""A smaller field cuts the objects of the usual phantoms, rather than their outline."""
 
 _COARSE_MM = 2.0
 _FAINT_HU = 40.0
@@ -23,7 +25,6 @@ _FAINT_HU = 40.0
 _DENSE_HU = 150.0
 _BUBBLES_MM2 = 300.0
 _RING_MM = 7.0
-_SMALL_FIELD_MM = 160.0
 _OBJECT = np.ones((3, 3), dtype=bool)
 """What is narrower than this, in coarse pixels, is a streak, a ring or a bead, and no object."""
 
@@ -150,7 +151,7 @@ def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
     if np.isnan(radius_mm):
         x_mm, y_mm, radius_mm = 0.0, 0.0, max(grid.x_mm[-1], grid.y_mm[-1])
         # An outline too short to fit, with its wall, may cut the rim of a wide field. Inserts cut that of a small one.
-        radius_mm += WALL_MM * (2 * radius_mm < _SMALL_FIELD_MM)
+        radius_mm += WALL_MM * (2 * radius_mm < SMALL_FIELD_MM)
     return field & grid.disc((x_mm, y_mm), radius_mm - WALL_MM)
 
 

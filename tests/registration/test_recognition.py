@@ -256,8 +256,18 @@ def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
         (40184, ["catphan", None]),
         (40229, [None]),
         (41189, [None]),
+        (50454, ["catphan", None]),
+        (50823, ["catphan", None]),
     ],
-    ids=["rods alone", "cut bars", "arc of a core", "inserts at the rim", "two of five inserts"],
+    ids=[
+        "rods alone",
+        "cut bars",
+        "arc of a core",
+        "inserts at the rim",
+        "two of five inserts",
+        "faint rods",
+        "half a ring",
+    ],
 )
 def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, answers):
     assert recognised(random_case(number, phantoms, (0.5, 0.9)).session, phantoms) in answers
