@@ -156,9 +156,12 @@ class Search:
         key = (module, fits.tobytes(), anchored)
         if key not in self._sightings:
             self._sightings[key] = sight(survey, centres_mm, module, np.flatnonzero(fits))
-        if self._sightings[key]:
-            self._centres_mm = centres_mm
-        return self._sightings[key]
+        sighting = self._sightings[key]
+        # An arc of one core, at a centre that was searched for, passes for an arc of another.
+        if not sighting or not (sighting.likeness or anchored or survey.edged.any()):
+            return None
+        self._centres_mm = centres_mm
+        return sighting
 
     def _slices_of(
         self, module: Module, own: Sighting | None, layout: Layout, fits: Mask, found: Sequence[Sighting]
