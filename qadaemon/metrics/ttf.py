@@ -17,6 +17,7 @@ _FEWEST_SECTORS = 6
 _FEWEST_INNER_PIXELS = 30
 _CNR_TO_CENTRE_EACH_IMAGE = 5.0
 _AIR_HU = -950.0
+_FEWEST_AT_FLOOR = 20
 _ASYMMETRY_OF_A_LIKELY_WALL, _ASYMMETRY_OF_ANY_WALL = 0.008, 0.03
 _MOST_DOUBT = 0.04
 """How far the TTF50 may range over the walls that fit."""
@@ -94,7 +95,8 @@ def circular_edge(images_hu: Images, grid: Grid, centres_mm: Floats, diameter_mm
         band = _recentred(band, distance_mm, harmonics, each_image=each_image)
     bins, floor_hu = _binned(band, distance_mm), float(band.hu.min())
     # With half of its pixels left, a bin's mean is off by less than half the noise.
-    clipped = floor_hu < _AIR_HU and _clipped_share(bins.sum(axis=0), distance_mm).max() > 0.5
+    is_floor = floor_hu < _AIR_HU and np.count_nonzero(band.hu == floor_hu) >= _FEWEST_AT_FLOOR
+    clipped = is_floor and _clipped_share(bins.sum(axis=0), distance_mm).max() > 0.5
     residual_hu = band.hu - np.interp(band.distance_mm, distance_mm, _edge_spread(bins.sum(axis=0), distance_mm))
     return Edge(
         bins=bins,

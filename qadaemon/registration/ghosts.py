@@ -50,7 +50,6 @@ def _traced(
     shares = template.correlation(template.ring_spectra(rings_hu, seen)[1], filters) / energy
     least = _FAINTEST_HU / np.abs(model_hu).max()
     if within:  # At some roll its rods look a little like the pattern.
-        least = max(
-            least, 2 * template.correlation(np.fft.rfft(layout_hu(within, points_mm))[None], filters).max() / whole
-        )
+        of_rods = template.correlation(np.fft.rfft(layout_hu(within, points_mm))[None], filters).max() / whole
+        least = max(least, 2 * of_rods)
     return np.asarray(shares > np.maximum(least, _LEAST_Z * survey.noise_hu[slices, None, None] / np.sqrt(energy)))
