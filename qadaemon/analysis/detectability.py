@@ -84,7 +84,7 @@ def task_ttf(scene: Scene, found: Findings) -> Curve:
     for target in (*inserts, OUTLINE, *fitted):
         if target in curves:
             return curves[target]
-    raise NotMeasurableError("This needs a TTF, and no edge allows one. Include the phantom's outline in the field.")
+    raise NotMeasurableError("This needs a TTF, and no edge allows one.")
 
 
 def task_version(scene: Scene, found: Findings) -> int:

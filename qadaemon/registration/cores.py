@@ -107,11 +107,13 @@ def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     if not (run := _run_of_its_level(survey, module, slices)).size:
         return None
     pose = posed_rods(survey, centres_mm, module, run, None).pose
-    if not pose or rod_snr(survey, centres_mm, module, run).max() < _SEARCHED_SNR:
+    if not pose or (snr := rod_snr(survey, centres_mm, module, run).max()) < _SEARCHED_SNR:
         return None
-    # The run may go on beyond the rods.
-    strength = np.quantile(rod_strengths(survey, centres_mm, module, run, pose)[0], 0.8)
-    return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if 0.4 < strength < 1.6 else None
+    strengths, error = rod_strengths(survey, centres_mm, module, run, pose)
+    # The run may go on beyond the rods. An edge at the field's rim excites the filter too, but reads as shading here.
+    strength = np.quantile(strengths, 0.8)
+    rodlike = 0.4 < strength < 1.6 and strength * np.sqrt(len(run)) / error > max(SEEN_SNR, snr / 2)
+    return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if rodlike else None
 
 
 def _run_of_its_level(survey: Survey, module: Module, slices: Ints) -> Ints:

@@ -9,6 +9,7 @@ from qadaemon.analysis.session import analyze_session, scenes_of
 from qadaemon.errors import InputError
 from qadaemon.model.phantom import Insert, Module, Phantom
 from qadaemon.model.pose import Pose
+from qadaemon.registration.recognition import recognise
 from qadaemon.simulation.paint import phantom_slices_mm
 from tests.registration.scans import ASKEW, changed, in_turn, measured, scan, with_bubble, with_streaks
 
@@ -259,6 +260,7 @@ def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
         (41189, [None]),
         (50454, ["catphan", None]),
         (50823, ["catphan", None]),
+        (70051, ["catphan", None]),
     ],
     ids=[
         "rods alone",
@@ -269,10 +271,13 @@ def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
         "two of five inserts",
         "faint rods",
         "half a ring",
+        "an edge at the rim",
     ],
 )
 def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, answers):
-    assert recognised(random_case(number, phantoms, (0.5, 0.9)).session, phantoms) in answers
+    [result] = recognise(random_case(number, phantoms, (0.5, 0.9)).session, phantoms, (), None)
+
+    assert (result.scene.phantom.id if result.scene else result.expected) in answers
 
 
 def test_inserts_that_the_field_hides_do_not_count_against_the_model(phantoms):
