@@ -169,7 +169,7 @@ def _look(
     if dense and is_ring(inside & (image_hu > level_hu + max(_FAINT_HU, 5 * noise_hu)), grid, axis_mm):
         return True, level_hu, noise_hu, True, False
     # With no wall in view for it to lie against, air is an insert.
-    hollow = not edged and (values_hu < SOLID_HU).sum() * pixel_mm2 > _BUBBLES_MM2
+    hollow = not edged and objects_in(inside & (image_hu < SOLID_HU)).sum() * pixel_mm2 > _BUBBLES_MM2
     plain = not (dense or hollow) and is_plain(image_hu - level_hu, inside, grid, noise_hu)
     return True, level_hu, noise_hu, plain, dense
 
