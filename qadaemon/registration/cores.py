@@ -50,7 +50,8 @@ def _edge_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | No
     step_hu = module.background_hu - module.housing_hu
     # A neighbour of the housing's own material would halve the step.
     cored = slices[(survey.level_hu[slices] - module.housing_hu) / step_hu > 0.5]
-    mean_hu, centre_mm = survey.coarse_hu[cored if cored.size else slices].mean(axis=0), np.zeros(2)
+    cored = cored if cored.size else slices
+    mean_hu, centre_mm = survey.coarse_hu[cored].mean(axis=0), np.zeros(2)
     edge_mm = template.polar_points_mm((module.core_mm or 0) / 2 + np.array([-1.5, 1.5]), 90)
     for span_mm, pitch_mm in ((SEARCH_MM, 2.0), (2.0, 0.25)):
         centres_mm = centre_mm + template.lattice_mm(span_mm, pitch_mm)
@@ -64,7 +65,7 @@ def _edge_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | No
         centre_mm = centres_mm[best]
     if seen[best].mean() <= 0.25 or np.median(shares[best, seen[best]]) <= 0.45:
         return None
-    return centre_mm if _is_all_core(survey, module, cored if cored.size else slices, centre_mm) else None
+    return centre_mm if _is_all_core(survey, module, cored, centre_mm) else None
 
 
 def _is_all_core(survey: Survey, module: Module, slices: Ints, centre_mm: Floats) -> bool:

@@ -20,8 +20,7 @@ _WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
 
 def cylinder_slices(survey: Survey) -> Ints:
     """The slices of the commonest plain cylinder, less those that reach into its ends."""
-    field_mm = 2 * survey.session.grid.radius_of_mm(survey.field)
-    plain = survey.plain & (survey.edged | (field_mm >= _SMALLEST_FIELD_MM))
+    plain = survey.plain & (survey.edged | (survey.field_mm >= _SMALLEST_FIELD_MM))
     if not plain.any():
         raise NotRecognisedError(
             "The objects in these images match no known phantom."

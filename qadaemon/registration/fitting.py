@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Bars, Block, Insert, Module, Pin, Ramp
-from qadaemon.model.pixels import coarse_grid, coarse_images, directions, sample
+from qadaemon.model.pixels import coarse_grid, coarse_images, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
@@ -139,8 +139,7 @@ def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> b
         return bool(seen.mean() >= 0.6)
     radii_mm = [insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts]
     ring_mm = min(bars.radius_mm for bars in module.bars) if module.bars_depth_mm else max(radii_mm, default=0)
-    whole = template.in_view(survey, pose.xy_mm + ring_mm * directions(36)).all()
-    return bool(whole and (module.bars_depth_mm or seen.all()))
+    return template.circle_in_view(survey, pose.xy_mm, ring_mm) and bool(module.bars_depth_mm or seen.all())
 
 
 def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:

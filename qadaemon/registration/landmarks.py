@@ -8,7 +8,7 @@ import numpy as np
 
 from qadaemon.model.arrays import Floats, Mask
 from qadaemon.model.phantom import Module
-from qadaemon.model.pixels import directions, sample
+from qadaemon.model.pixels import sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration import template
 from qadaemon.registration.fitting import bar_evidence, fit_module
@@ -99,8 +99,7 @@ class Finder:
 
     def is_cut(self, module: Module) -> bool:
         """Whether the field of view hides some of the circle in which a module's landmarks lie."""
-        circle_mm = np.median(self.centres_mm, axis=0) + template.extent_mm(module) * directions(36)
-        return not template.in_view(self._survey, circle_mm).all()
+        return not template.circle_in_view(self._survey, np.median(self.centres_mm, axis=0), template.extent_mm(module))
 
     def _find(self, module: Module, among: Mask, hint: Pose | None) -> Sighting | None:
         likeness = self._rings.likeness(module) * among[:, None, None]

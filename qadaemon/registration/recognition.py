@@ -105,7 +105,7 @@ def _identify_cylinder(
 ) -> list[Recognition]:
     named, slices = _named(phantoms, phantom_id), cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
-    small = plain.diameter_mm is None and 2 * survey.session.grid.radius_of_mm(survey.field) < SMALL_FIELD_MM
+    small = plain.diameter_mm is None and survey.field_mm < SMALL_FIELD_MM
     # Unless they are expected, rods beside dense objects are those of a phantom that the field has cut.
     cut = small and survey.dense.any() and not (references or phantom_id)
     with_rods = {} if cut else {each.id: each for each in named if not is_modular(each)}

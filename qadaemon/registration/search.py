@@ -53,6 +53,7 @@ class Search:
         self._centres_mm = finder.centres_mm
         self._quiet: dict[float, Mask] = {}
         self._ghosts: dict[Sighting, Ints] = {}
+        self._searched_mm: dict[tuple[Module, bytes], Floats | None] = {}
         self._sightings: dict[tuple[Module, bytes, bool], Sighting | None] = {}
 
     def candidate(self, phantom: Phantom) -> Candidate:
@@ -150,7 +151,9 @@ class Search:
         elif not anchored:
             if module.pins and 2 * fits.sum() < survey.solid.sum():
                 return None  # One rod says too little when most slices show another material.
-            if (centre_mm := centre_without_outline_mm(survey, module, np.flatnonzero(fits))) is None:
+            if (searched := (module, fits.tobytes())) not in self._searched_mm:
+                self._searched_mm[searched] = centre_without_outline_mm(survey, module, np.flatnonzero(fits))
+            if (centre_mm := self._searched_mm[searched]) is None:
                 return None
             centres_mm = np.tile(centre_mm, (len(fits), 1))
         key = (module, fits.tobytes(), anchored)

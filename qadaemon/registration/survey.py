@@ -73,6 +73,11 @@ class Survey:
         return ~np.isnan(self.circles_mm[:, 0])
 
     @property
+    def field_mm(self) -> float:
+        """The diameter of the reconstructed field."""
+        return 2 * self.session.grid.radius_of_mm(self.field)
+
+    @property
     def thickness_mm(self) -> float:
         """The nominal slice thickness, else the spacing of the slices."""
         steps_mm = np.diff(np.unique(self.z_mm))

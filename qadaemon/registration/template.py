@@ -137,6 +137,11 @@ def in_view(survey: Survey, points_mm: Floats) -> Mask:
     return inside
 
 
+def circle_in_view(survey: Survey, centre_mm: Floats, radius_mm: float) -> bool:
+    """Whether a whole circle is `in_view`."""
+    return bool(in_view(survey, centre_mm + radius_mm * directions(36)).all())
+
+
 def ring_spectra(rings: Floats, seen: Mask) -> tuple[Floats, Spectra]:
     """Rings (..., radius, angle) less their means, zero out of view, and their Fourier series.
 
