@@ -8,7 +8,8 @@ from benchmarks.table import print_table
 from qadaemon.model.results import SessionResult
 from qadaemon.service.files.analyze import analyze
 
-_EXPECTED = {
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+EXPECTED = {
     "water-ge": "water",
     "ge-qa": "ge-qa, water",
     "catphan504-cbct": "catphan-504",
@@ -40,7 +41,7 @@ _OUTSIDE = (
 
 
 def recognition_rows(results: dict[str, tuple[SessionResult, ...]]) -> Iterator[tuple[str, ...]]:
-    for name, expected in _EXPECTED.items():
+    for name, expected in EXPECTED.items():
         rings = [m for result in results[name] for m in result.measurements if m.metric == "ring_amplitude"]
         worst = max(rings, key=lambda ring: ring.value, default=None)
         ring = "" if worst is None else f"{worst.value:.0f} HU. {worst.note}" if worst.value else "none"
@@ -59,9 +60,9 @@ def value_rows(results: dict[str, tuple[SessionResult, ...]]) -> Iterator[tuple[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     folder = parser.parse_args().data
-    results = {name: analyze(folder / f"{name}.zip").results for name in _EXPECTED}
+    results = {name: analyze(folder / f"{name}.zip").results for name in EXPECTED}
     print_table(("Set", "Recognised as", "Expected", "Rings"), recognition_rows(results))
     print_table(("Set", "Figure", "qadaemon (95% interval)", "Outside", "Target", "Met"), value_rows(results))
 

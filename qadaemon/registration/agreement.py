@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qadaemon.registration.survey import Survey, objects_in
+from qadaemon.registration.looks import objects_in
+from qadaemon.registration.survey import Survey
 
 _MOVED_MM = 0.5
 _TILT = np.tan(np.radians(3))

@@ -7,7 +7,8 @@ from qadaemon.model.phantom import Module
 from qadaemon.model.pixels import sample
 from qadaemon.registration import template
 from qadaemon.registration.cylinder import level_runs
-from qadaemon.registration.faint_rods import SEEN_SNR, best_centre_mm, posed_rods, rod_snr, rod_strengths
+from qadaemon.registration.faint_rods import SEEN_SNR, best_centre_mm, best_pose, layout_hu, rod_snr, rod_strengths
+from qadaemon.registration.leftover import leftover
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import LIKENESS, Sighting
 
@@ -104,16 +105,19 @@ def _by_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
 
 
 def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
-    """With no core in view, the rods must stand out beyond doubt, and at about their contrast."""
-    if not (run := _run_of_its_level(survey, module, slices)).size:
+    """With no core in view, the rods must stand out beyond doubt, at about their contrast, and with nothing else."""
+    run = _run_of_its_level(survey, module, slices)
+    if not run.size or (snr := rod_snr(survey, centres_mm, module, run)).max() < _SEARCHED_SNR:
         return None
-    pose = posed_rods(survey, centres_mm, module, run, None).pose
-    if not pose or (snr := rod_snr(survey, centres_mm, module, run).max()) < _SEARCHED_SNR:
-        return None
-    strengths, error = rod_strengths(survey, centres_mm, module, run, pose)
-    # The run may go on beyond the rods. An edge at the field's rim excites the filter too, but reads as shading here.
-    strength = np.quantile(strengths, 0.8)
-    rodlike = 0.4 < strength < 1.6 and strength * np.sqrt(len(run)) / error > max(SEEN_SNR, snr / 2)
+    pose = best_pose(snr, centres_mm[run].mean(axis=0))
+    # The run may go on beyond the rods.
+    strengths = rod_strengths(survey, centres_mm, module, run, pose)[0]
+    rodded = run[strengths >= min(np.quantile(strengths, 0.8) / 2, strengths.max())]
+    rods_hu = layout_hu(module, template.coarse_points_mm(survey, pose))
+    left = leftover(survey, rodded, rods_hu, survey.grid.disc(pose.xy_mm, (module.core_mm or 0) / 2 - 4))
+    # Where the field hides the strongest rods a fainter group stands in, but it must be twice as clear.
+    least_gain = 0.4 if snr.max() > 2 * _SEARCHED_SNR else 0.7
+    rodlike = not left.patchy and least_gain < left.gain < 1.6
     return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if rodlike else None
 
 

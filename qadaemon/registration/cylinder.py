@@ -6,6 +6,7 @@ import numpy as np
 
 from qadaemon.errors import NotRecognisedError
 from qadaemon.model.arrays import Floats, Ints, Mask
+from qadaemon.registration.leftover import leftover
 from qadaemon.registration.sections import under_outline_hu, wall_mm
 from qadaemon.registration.survey import Survey
 
@@ -14,8 +15,8 @@ _OTHER_MATERIAL_HU = 15.0
 _PARTIAL_VOLUME_HU = 3.0
 _LOUDEST_HU = 150.0
 _RIM_DEPTHS_MM = np.array([2.0, 2.5, 3.0])
-_WALLED_WATER_HU, _BARE_WATER_HU = 60.0, 25.0
-"""A liquid in a wall is taken for water even far off calibration. A bare solid may be any plastic."""
+_WALLED_WATER_HU, _BARE_WATER_HU, _CLOSE_UP_WATER_HU = 60.0, 25.0, 15.0
+"""A liquid in a wall is water even far off calibration. A bare solid may be any plastic, and a close-up any tissue."""
 
 
 def cylinder_slices(survey: Survey) -> Ints:
@@ -87,8 +88,11 @@ def check_water(survey: Survey, slices: Ints) -> None:
     # A maker's water phantom has a wall, and may have other sections. A solid phantom has plain stretches too.
     if not (alone or (walled and abs(level_hu) < _OTHER_MATERIAL_HU)):
         raise NotRecognisedError("The objects in these images match no known phantom.")
-    if abs(level_hu) > (_WALLED_WATER_HU if walled else _BARE_WATER_HU):
+    close_up = survey.is_close_up(slices)
+    if abs(level_hu) > (_WALLED_WATER_HU if walled else _CLOSE_UP_WATER_HU if close_up else _BARE_WATER_HU):
         raise NotRecognisedError(f"These images show a plain cylinder of {level_hu:.0f} HU, which is not water.")
+    if close_up and leftover(survey, slices).patchy:
+        raise NotRecognisedError("The faint objects in these images match no known phantom.")
 
 
 def left_out_notes(survey: Survey, measured: int) -> tuple[str, ...]:

@@ -1,11 +1,9 @@
 """The matched filter of a module's whole layout of faint rods: whether they show, at what roll, and how strongly."""
 
-from dataclasses import replace
-
 import numpy as np
 from msgspec import structs
 
-from qadaemon.model.arrays import Floats, Ints
+from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Module, Pin, Rod
 from qadaemon.model.pixels import centre_and_spread, sample
 from qadaemon.model.pose import Pose
@@ -26,14 +24,7 @@ def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints,
     Rods too faint to speak for themselves are taken to lie as the phantom's other modules do.
     """
     snr, rolls_deg = rod_snr(survey, centres_mm, module, slices), np.arange(_ANGLES) * 360 / _ANGLES
-    x_mm, y_mm = centres_mm[slices].mean(axis=0).tolist()
-
-    def best(scores: Floats) -> Pose:
-        hand, roll = np.unravel_index(scores.argmax(), scores.shape)
-        before, peak, after = snr[hand, np.arange(roll - 1, roll + 2) % _ANGLES]
-        fraction = np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-9), -1, 1)
-        roll_deg = float(turn_deg(0, (roll + fraction) * 360 / _ANGLES))
-        return Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll_deg, mirrored=bool(hand))
+    centre_mm = centres_mm[slices].mean(axis=0)
 
     def sighting(pose: Pose, rods: tuple[Rod, ...] = module.rods) -> Sighting:
         likeness = LIKENESS * (1 - 1 / float(snr.max())) if snr.max() > SEEN_SNR else 0.0
@@ -42,18 +33,27 @@ def posed_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints,
         )
 
     if hint:
-        near = snr * (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) * (np.arange(2) == hint.mirrored)[:, None]
-        if snr.max() < SEEN_SNR or near.max() > 0.8 * snr.max():
-            return sighting(best(near) if near.max() > _PRECISE_SNR else replace(hint, x_mm=x_mm, y_mm=y_mm))
+        near = (np.abs(turn_deg(hint.roll_deg, rolls_deg)) < 5) & (np.arange(2) == hint.mirrored)[:, None]
+        if snr.max() < SEEN_SNR or snr[near].max() > 0.8 * snr.max():
+            return sighting(best_pose(snr, centre_mm, near) if snr[near].max() > _PRECISE_SNR else hint.at(centre_mm))
     if snr.max() < SEEN_SNR:
-        return sighting(Pose(x_mm=x_mm, y_mm=y_mm), ())
-    pose = best(snr)
-    others = snr * (np.arange(2) != pose.mirrored)[:, None]
-    if snr.max() ** 2 - others.max() ** 2 > 12:
+        return sighting(Pose().at(centre_mm), ())
+    pose = best_pose(snr, centre_mm)
+    other_hand = (np.arange(2) != pose.mirrored)[:, None]
+    if snr.max() ** 2 - (snr * other_hand).max() ** 2 > 12:
         return sighting(pose)
     places_mm = np.array([rod.xy_mm or (0, 0) for rod in module.rods])
-    apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - best(others).image_from_phantom(places_mm), axis=1)
+    other = best_pose(snr, centre_mm, other_hand)
+    apart_mm = np.linalg.norm(pose.image_from_phantom(places_mm) - other.image_from_phantom(places_mm), axis=1)
     return sighting(pose, tuple(rod for rod, mm in zip(module.rods, apart_mm, strict=True) if mm < 3))
+
+
+def best_pose(snr: Floats, centre_mm: Floats, among: Mask | bool = True) -> Pose:
+    """At the peak of `rod_snr`, among the marked hands and rolls."""
+    hand, roll = np.unravel_index((snr * among).argmax(), snr.shape)
+    before, peak, after = snr[hand, np.arange(roll - 1, roll + 2) % _ANGLES]
+    fraction = np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-9), -1, 1)
+    return Pose(roll_deg=float(turn_deg(0, (roll + fraction) * 360 / _ANGLES)), mirrored=bool(hand)).at(centre_mm)
 
 
 def rod_snr(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Floats:

@@ -11,7 +11,8 @@ from qadaemon.model.pixels import coarse_grid, coarse_images, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.session import Grid
 from qadaemon.registration import template
-from qadaemon.registration.survey import Survey, objects_in
+from qadaemon.registration.looks import objects_in
+from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import compressed, landmarks
 
 _BLUR_MM = 1.1
@@ -20,6 +21,7 @@ _FURTHEST_MM = 4.0
 _FEWEST_PROBES = 2
 _MISMATCH = 0.75
 """On the compressed scale: about 80 HU for a faint object, and a factor of 2.1 for a dense one."""
+_UNMISSABLE_HU = 80.0
 _STRAY_BRIGHT_MM2, _STRAY_DARK_MM2 = 60.0, 200.0
 """A dark object may be a bubble."""
 
@@ -101,7 +103,7 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     seen = probed.sum(axis=1) >= _FEWEST_PROBES
     if not _enough_in_view(survey, module, pose, seen):
         return False
-    lattice_mm = _coarse_points_mm(survey, pose)[survey.coarse_field][::7]
+    lattice_mm = template.coarse_points_mm(survey, pose)[survey.coarse_field][::7]
     inside = np.hypot(*lattice_mm.T) < 0.8 * template.extent_mm(module) + 5
     lattice_hu = template.render(module, lattice_mm[inside], _BLUR_MM)
     # The module's own main material, which in a small core is not the slice's.
@@ -119,15 +121,17 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     least = 0.05 if module.bars_depth_mm else 0.35 if safe else 0.5
     if not least < gain < 2.2:
         return False
-    inserts = [thing for thing, shown in zip(things, probed, strict=True) if shown.all() and isinstance(thing, Insert)]
-    if not all(_ends_at_its_rim(image_hu - level_hu, grid, module, pose, insert) for insert in inserts):
+    inserts = [thing for thing, shown in zip(things, seen, strict=True) if shown and isinstance(thing, Insert)]
+    if not all(_ends_at_its_rim(survey, image_hu - level_hu, grid, module, pose, insert) for insert in inserts):
         return False
     mismatch = np.abs(compressed(observed_hu) - compressed(gain * expected_hu))
     # Bars of one group merge differently under every kernel, and in water they trap bubbles.
     bars = np.array([isinstance(thing, Bars) for thing in things])[seen]
-    missing = bars & (observed_hu / (gain * expected_hu + 1e-9) < 0.3)
-    noise = np.median(survey.noise_hu[survey.solid]) / 100
-    return bool((mismatch[~bars] < _MISMATCH + noise).all() and missing.sum() <= bars.sum() / 7)
+    missing = observed_hu / (gain * expected_hu + 1e-9) < 0.3
+    noise_hu = np.median(survey.noise_hu[survey.solid])
+    unmissable = np.abs(gain * expected_hu) > max(_UNMISSABLE_HU, 2.5 * noise_hu)
+    wrong = (mismatch > _MISMATCH + noise_hu / 100) | (missing & unmissable)
+    return bool(not wrong[~bars].any() and missing[bars].sum() <= bars.sum() / 7)
 
 
 def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> bool:
@@ -142,14 +146,18 @@ def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> b
     return template.circle_in_view(survey, pose.xy_mm, ring_mm) and bool(module.bars_depth_mm or seen.all())
 
 
-def _ends_at_its_rim(image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
+def _ends_at_its_rim(survey: Survey, image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
     """Another phantom's insert that is wider, narrower or a little aside matches in its middle too."""
     if abs(expected_hu := module.contrast_hu(insert)) < 200:
         return True
     radii_mm = np.array([insert.diameter_mm / 3, insert.diameter_mm / 2 + 3])
-    rings_mm = np.array(insert.xy_mm) + template.polar_points_mm(radii_mm, 16)
-    inside, outside = sample(image_hu, grid, pose.image_from_phantom(rings_mm)) / expected_hu
-    return bool(np.quantile(inside, 0.3) > np.quantile(inside, 0.8) / 3 and np.quantile(outside, 0.7) < 0.4)
+    rings_mm = pose.image_from_phantom(np.array(insert.xy_mm) + template.polar_points_mm(radii_mm, 16))
+    seen = template.in_view(survey, rings_mm).all(axis=0)
+    if seen.sum() < _FEWEST_PROBES:
+        return True
+    inside, outside = sample(image_hu, grid, rings_mm[:, seen]) / expected_hu
+    full = np.quantile(inside, 0.8)
+    return bool(np.quantile(inside, 0.3) > full / 3 and np.quantile(outside, 0.7) < min(0.4, 0.6 * full))
 
 
 def _probes_mm(thing: Block | Insert | Bars) -> Floats:
@@ -164,13 +172,9 @@ def _probes_mm(thing: Block | Insert | Bars) -> Floats:
     return thing.points_mm(along_mm, steps * thing.width_mm / 5).reshape(9, 2)
 
 
-def _coarse_points_mm(survey: Survey, pose: Pose) -> Floats:
-    return pose.phantom_from_image(np.stack(np.meshgrid(survey.grid.x_mm, survey.grid.y_mm), axis=-1))
-
-
 def _holds_others(survey: Survey, slices: Ints, module: Module, pose: Pose) -> bool:
     """Whether there is an object that the definition lacks, as in a model with more inserts."""
-    points_mm = _coarse_points_mm(survey, pose)
+    points_mm = template.coarse_points_mm(survey, pose)
     things: tuple[Insert | Pin | Bars | Ramp, ...] = (*module.discs, *module.bars, *module.ramps)
     reach_mm = module.core_mm / 2 - 4 if module.core_mm else np.inf
     free = survey.interior(slices[0]) & (np.linalg.norm(points_mm, axis=-1) < reach_mm)
@@ -184,7 +188,7 @@ def _holds_others(survey: Survey, slices: Ints, module: Module, pose: Pose) -> b
     residual_hu -= np.median(residual_hu[free])
     # Dense objects cast streaks and shadows.
     shadow_hu = 0.12 * max(abs(module.contrast_hu(thing)) for thing in landmarks(module)) * _bar_share(survey, module)
-    threshold_hu = max(80, shadow_hu, 3 * survey.noise_hu[slices].mean())
+    threshold_hu = max(_UNMISSABLE_HU, shadow_hu, 3 * survey.noise_hu[slices].mean())
     bright_mm2, dark_mm2 = (
         objects_in(free & (sign * residual_hu > threshold_hu)).sum() * survey.grid.dx_mm * survey.grid.dy_mm
         for sign in (1, -1)

@@ -9,7 +9,9 @@ from qadaemon.model.pose import Pose
 from qadaemon.registration import template
 from qadaemon.registration.cores import SEARCH_MM, core_centre_mm, has_clear_core, sight_core
 from qadaemon.registration.cylinder import level_runs
-from qadaemon.registration.survey import Survey, objects_in
+from qadaemon.registration.leftover import leftover
+from qadaemon.registration.looks import objects_in
+from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import LIKENESS, Sighting, turn_deg
 
 _OBJECT_HU = 80.0
@@ -63,8 +65,16 @@ def _by_axial_rod(survey: Survey, centres_mm: Floats, module: Module, slices: In
     rings_hu = template.about(survey, slices, centres_mm, template.polar_points_mm(radii_mm, 12))[0].mean(axis=(0, 2))
     contrast_hu = rings_hu[:2].mean() - rings_hu[2:].mean()
     error_hu = survey.noise_hu[slices].mean() * survey.grid.dx_mm / (0.65 * pin.diameter_mm * np.sqrt(len(slices)))
-    if abs(contrast_hu) < 3.5 * error_hu or not 0.4 < contrast_hu / (pin.hu - module.background_hu or np.inf) < 2.5:
+    # The best of many centres finds a faint spot in anything.
+    least_z, least_gain = (3.5, 0.4) if survey.edged.any() else (4.5, 0.6)
+    gain = contrast_hu / (pin.hu - module.background_hu or np.inf)
+    if abs(contrast_hu) < least_z * error_hu or not least_gain < gain < 2.5:
         return None
+    if not survey.edged.any():
+        # A vessel in fat has much the same contrast and surround.
+        points_mm = template.coarse_points_mm(survey, Pose().at(centres_mm[slices].mean(axis=0)))
+        if leftover(survey, slices, (pin.hu - module.background_hu) * template.cover(pin, points_mm, 1.0)).patchy:
+            return None
     return Sighting(module=module, slices=slices, touched=slices, likeness=LIKENESS)
 
 

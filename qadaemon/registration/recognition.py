@@ -17,7 +17,7 @@ from qadaemon.registration.cylinder import check_water, cylinder_slices, left_ou
 from qadaemon.registration.modules import identify_modules, is_modular
 from qadaemon.registration.rods.identify import identify_rods
 from qadaemon.registration.sections import cut_section
-from qadaemon.registration.survey import SMALL_FIELD_MM, Survey, survey_scans
+from qadaemon.registration.survey import Survey, survey_scans
 from qadaemon.registration.template import landmarks
 from qadaemon.registration.vessel import water_in_vessel
 
@@ -28,6 +28,7 @@ _ACROSS_A_FACE = (
     "These slices seem to reach across a face of the low-contrast module, or the field cuts "
     "it. Scan two or more slices near its middle, with the whole module in view."
 )
+_WIDEN = " The field of view is {:.0f} mm and shows no outline. Reconstruct with the whole phantom in view."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -70,7 +71,8 @@ def _recognise_group(
     try:
         recognitions = _identify(survey, phantoms, references, phantom_id)
     except NotRecognisedError as error:
-        recognitions = [Recognition(scans=_numbers(survey), notes=(f"Not recognised. {error}",))]
+        advice = _WIDEN.format(survey.field_mm) if survey.is_close_up() and survey.solid.any() else ""
+        recognitions = [Recognition(scans=_numbers(survey), notes=(f"Not recognised. {error}{advice}",))]
     yield from recognitions
     taken = {number for found in recognitions for number in found.scans}
     if rest := [survey for survey in surveys if survey.scan[0] not in taken]:
@@ -105,9 +107,8 @@ def _identify_cylinder(
 ) -> list[Recognition]:
     named, slices = _named(phantoms, phantom_id), cylinder_slices(survey)
     plain = cut_section(survey, slices, phantoms[WATER].modules[0])
-    small = plain.diameter_mm is None and survey.field_mm < SMALL_FIELD_MM
     # Unless they are expected, rods beside dense objects are those of a phantom that the field has cut.
-    cut = small and survey.dense.any() and not (references or phantom_id)
+    cut = plain.diameter_mm is None and survey.dense.any() and not (references or phantom_id)
     with_rods = {} if cut else {each.id: each for each in named if not is_modular(each)}
     rods = identify_rods(plain, survey.session, with_rods, references, phantom_id)
     if rods.scenes:

@@ -11,15 +11,14 @@ from qadaemon.model.phantom import Bars, Bead, Insert, Module, Pin
 from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.scene import Section
-from qadaemon.registration.survey import WALL_MM, Survey, is_ring
+from qadaemon.registration.looks import is_ring, speck_hu
+from qadaemon.registration.survey import WALL_MM, Survey
 from qadaemon.registration.template import bound_mm
 
 _CLEARANCE_MM = 3.0
 """From any edge to the nearest usable pixel: blur and overshoot end within this."""
 _WALL_STEP_HU = 25.0
 _AIR_STEP_HU = 200.0
-_SPECK_HU = 75.0
-"""Above the contrast of any low-contrast rod."""
 
 
 def axis_mm(survey: Survey, slices: Ints, through: Ints) -> Floats:
@@ -114,7 +113,7 @@ def _foreign(survey: Survey, slices: Ints, inside: Mask) -> Mask:
     """The coarse pixels that hold a bubble, a bead or any other object in some slice. Rings and streaks stay in."""
     departures_hu = np.abs(survey.coarse_hu[slices] - survey.level_hu[slices, None, None].astype(np.float32))
     worst_hu = departures_hu.max(axis=0) * inside
-    marked: Mask = worst_hu > max(_SPECK_HU, 6 * survey.noise_hu[slices].max())
+    marked: Mask = worst_hu > speck_hu(survey.noise_hu[slices].max())
     if not (marked.any() and survey.plain[slices].all() and survey.edged[slices].any()):
         return marked
     labels = ndimage.label(marked, np.ones((3, 3)))[0]

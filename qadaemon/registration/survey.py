@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.parallel import in_parallel
-from qadaemon.model.pixels import block_means, centre_and_spread, coarse_grid, coarse_images
+from qadaemon.model.pixels import block_means, coarse_grid, coarse_images
 from qadaemon.model.session import Grid, Session
-from qadaemon.registration.outline import SOLID_HU, find_outlines
+from qadaemon.registration.looks import look
+from qadaemon.registration.outline import find_outlines
 
 WALL_MM = 13.0
 """The depth below the outline that a wall may take up."""
@@ -20,13 +20,6 @@ SMALL_FIELD_MM = 160.0
 """A smaller field cuts the objects of the usual phantoms, rather than their outline."""
 
 _COARSE_MM = 2.0
-_FAINT_HU = 40.0
-"""Cupping and low-contrast rods stay below this."""
-_DENSE_HU = 150.0
-_BUBBLES_MM2 = 300.0
-_RING_MM = 7.0
-_OBJECT = np.ones((3, 3), dtype=bool)
-"""What is narrower than this, in coarse pixels, is a streak, a ring or a bead, and no object."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -77,6 +70,10 @@ class Survey:
         """The diameter of the reconstructed field."""
         return 2 * self.session.grid.radius_of_mm(self.field)
 
+    def is_close_up(self, slices: Ints | slice = slice(None)) -> bool:
+        """Whether these slices show no outline, in a field so small that it may hide what sets a phantom apart."""
+        return self.field_mm < SMALL_FIELD_MM and not self.edged[slices].any()
+
     @property
     def thickness_mm(self) -> float:
         """The nominal slice thickness, else the spacing of the slices."""
@@ -95,7 +92,7 @@ class Survey:
 
     def interior(self, at: int | np.integer[Any]) -> Mask:
         """The coarse pixels of one slice that are in the field and clear of any wall."""
-        return _interior(self.grid, self.coarse_field, self.circles_mm[at])
+        return _interior(self.grid, self.coarse_field, self.circles_mm[at], self.field_mm)
 
 
 def survey_scans(session: Session) -> list[Survey]:
@@ -111,10 +108,11 @@ def _survey_scan(session: Session, number: int) -> Survey:
     coarse = coarse_grid(grid, _COARSE_MM)
     coarse_field = block_means(field, grid, coarse) > 0.999
     coarse_hu, circles_mm = coarse_images(volume.hu, grid, coarse), find_outlines(volume.hu, grid, field)
-    axis_mm = volume.axis_or_centre_mm
+    field_mm = 2 * grid.radius_of_mm(field)
+    judge = partial(look, grid=coarse, axis_mm=volume.axis_or_centre_mm, small=field_mm < SMALL_FIELD_MM)
     looks = np.array(
         [
-            _look(image_hu, _interior(coarse, coarse_field, circle), coarse, axis_mm, edged=not np.isnan(circle[0]))
+            judge(image_hu, _interior(coarse, coarse_field, circle, field_mm), edged=not np.isnan(circle[0]))
             for image_hu, circle in zip(coarse_hu, circles_mm, strict=True)
         ]
     )
@@ -136,60 +134,9 @@ def _survey_scan(session: Session, number: int) -> Survey:
     )
 
 
-def objects_in(marked: Mask) -> Mask:
-    """The marked coarse pixels that belong to something wider than a streak, a ring or a bead."""
-    objects: Mask = ndimage.binary_opening(marked, _OBJECT) if marked.sum() >= _OBJECT.size else marked & False
-    return objects
-
-
-def is_ring(marked: Mask, grid: Grid, axis_mm: tuple[float, float]) -> bool:
-    """Whether the marked coarse pixels form one thin, closed circle about the rotation axis, as no insert does."""
-    rows, columns = np.nonzero(marked)
-    points_mm = grid.x_mm[columns] - axis_mm[0] + 1j * (grid.y_mm[rows] - axis_mm[1])
-    radii_mm, angles = np.abs(points_mm), np.sort(np.angle(points_mm))
-    gap_mm = np.diff(angles, append=angles[0] + 2 * np.pi).max() * radii_mm.mean()
-    return bool(np.ptp(radii_mm) < min(_RING_MM, radii_mm.mean()) and gap_mm < _RING_MM)
-
-
-def _interior(grid: Grid, field: Mask, circle_mm: Floats) -> Mask:
+def _interior(grid: Grid, field: Mask, circle_mm: Floats, field_mm: float) -> Mask:
     x_mm, y_mm, radius_mm = circle_mm
-    if np.isnan(radius_mm):
-        x_mm, y_mm, radius_mm = 0.0, 0.0, max(grid.x_mm[-1], grid.y_mm[-1])
-        # An outline too short to fit, with its wall, may cut the rim of a wide field. Inserts cut that of a small one.
-        radius_mm += WALL_MM * (2 * radius_mm < SMALL_FIELD_MM)
-    return field & grid.disc((x_mm, y_mm), radius_mm - WALL_MM)
-
-
-def _look(
-    image_hu: Floats, inside: Mask, grid: Grid, axis_mm: tuple[float, float], *, edged: bool
-) -> tuple[bool, float, float, bool, bool]:
-    """Whether a coarse slice is solid; its level and noise; whether it is plain; whether it holds something dense."""
-    values_hu, pixel_mm2 = image_hu[inside], grid.dx_mm * grid.dy_mm
-    if values_hu.size < 100 or (values_hu < SOLID_HU).mean() > (0.3 if edged else 0.15):
-        return False, -1000.0, 0.0, False, False
-    level_hu = centre_and_spread(values_hu[::3])[0]
-    noise_hu = centre_and_spread(values_hu[2::2] - values_hu[:-2:2])[1] / np.sqrt(2)
-    dense = bool((values_hu > level_hu + max(_DENSE_HU, 5 * noise_hu)).sum() * pixel_mm2 > 50)
-    # A dead detector element draws a ring as dense as an insert.
-    if dense and is_ring(inside & (image_hu > level_hu + max(_FAINT_HU, 5 * noise_hu)), grid, axis_mm):
-        return True, level_hu, noise_hu, True, False
-    # With no wall in view for it to lie against, air is an insert.
-    hollow = not edged and objects_in(inside & (image_hu < SOLID_HU)).sum() * pixel_mm2 > _BUBBLES_MM2
-    plain = not (dense or hollow) and is_plain(image_hu - level_hu, inside, grid, noise_hu)
-    return True, level_hu, noise_hu, plain, dense
-
-
-def is_plain(contrast_hu: Floats, inside: Mask, grid: Grid, noise_hu: float) -> bool:
-    """Whether these pixels of a coarse slice, less its level, hold nothing but bubbles and faint or thin marks."""
-    if 3 * noise_hu > _FAINT_HU:
-        # In heavy noise an insert shows only in the mean of several pixels.
-        contrast_hu = ndimage.uniform_filter(contrast_hu * inside, 3)
-    marked = inside & (np.abs(contrast_hu) > max(_FAINT_HU, 1.2 * noise_hu))
-    if (count := np.count_nonzero(marked)) < _OBJECT.size:
-        return True
-    if count > 0.15 * inside.sum() or objects_in(marked & (contrast_hu > 0)).any():
-        return False
-    # An air pocket of any size lies against the wall.
-    labels = ndimage.label(dark := objects_in(marked & (contrast_hu < 0)))[0]
-    pockets = np.isin(labels, labels[~ndimage.binary_erosion(inside) & (contrast_hu < SOLID_HU)])
-    return bool((dark & ~pockets).sum() * grid.dx_mm * grid.dy_mm < _BUBBLES_MM2)
+    if not np.isnan(radius_mm):
+        return field & grid.disc((x_mm, y_mm), radius_mm - WALL_MM)
+    # An outline too short to fit, with its wall, may cut the rim of a wide field. Inserts cut that of a small one.
+    return field if field_mm < SMALL_FIELD_MM else field & grid.disc((0, 0), field_mm / 2 - WALL_MM)

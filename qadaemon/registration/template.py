@@ -117,6 +117,11 @@ def lattice_mm(span_mm: float, pitch_mm: float) -> Floats:
     return points_mm.compress(np.hypot(*points_mm.T) <= span_mm, axis=0)
 
 
+def coarse_points_mm(survey: Survey, pose: Pose) -> Floats:
+    """The coarse pixels in the phantom frame: (row, column, 2)."""
+    return pose.phantom_from_image(np.stack(np.meshgrid(survey.grid.x_mm, survey.grid.y_mm), axis=-1))
+
+
 def about(survey: Survey, slices: Ints, centres_mm: Floats, points_mm: Floats) -> tuple[Floats, Mask]:
     """Coarse slices at ``points_mm`` (*shape, 2) from each one's centre, and which are in view: (slice, *shape)."""
     values_hu = np.empty((len(slices), *points_mm.shape[:-1]), dtype=np.float32)

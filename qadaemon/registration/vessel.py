@@ -7,8 +7,9 @@ from scipy import ndimage
 from qadaemon.model.phantom import Module
 from qadaemon.model.scene import Section
 from qadaemon.registration.cylinder import commonest, inner_slices
+from qadaemon.registration.looks import is_plain, objects_in
 from qadaemon.registration.sections import cut_section, wall_mm
-from qadaemon.registration.survey import Survey, is_plain, objects_in
+from qadaemon.registration.survey import Survey
 
 _THICKEST_WALL_MM = 30.0
 _WATER_HU = 15.0

@@ -61,7 +61,9 @@ class RodFit:
         rest = replace(self, gains=self.gains[others], errors=self.errors[others]) if others.any() else self
         missing = self.gains < np.minimum(0.3 * self.gain, 0.65 * self.gain - 3.5 * self.errors)
         excessive = self.gains > 2 * self.gain + 3.5 * self.errors
-        return bool(0.2 < self.gain < 2.5 and rest.z > 3 and not (missing | excessive).any())
+        # With one rod held on a bead, the search of all rolls still finds noise for the others to stand on.
+        bar = np.clip(0.7 * self.gain / rest.error, 3, 5.5)
+        return bool(0.2 < self.gain < 2.5 and rest.z > bar and not (missing | excessive).any())
 
 
 def layout_mm(rods: tuple[Rod, ...]) -> Floats:
