@@ -137,13 +137,14 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
 def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> bool:
     """With no outline to hold the centre, a part of one pattern matches a part of many.
 
-    Sister models fill the same ring with more objects, so its empty stretches must be in view too.
+    Sister models fill the same ring with more objects, so most of its empty stretches must be in view too.
     """
     if survey.edged.any() and not module.bars_depth_mm:
         return bool(seen.mean() >= 0.6)
-    radii_mm = [insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts]
-    ring_mm = min(bars.radius_mm for bars in module.bars) if module.bars_depth_mm else max(radii_mm, default=0)
-    return template.circle_in_view(survey, pose.xy_mm, ring_mm) and bool(module.bars_depth_mm or seen.all())
+    if module.bars_depth_mm:
+        return template.share_in_view(survey, pose.xy_mm, min(bars.radius_mm for bars in module.bars)) == 1
+    ring_mm = max((insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts), default=0)
+    return bool(seen.all()) and template.share_in_view(survey, pose.xy_mm, ring_mm) >= 0.7
 
 
 def _ends_at_its_rim(survey: Survey, image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:

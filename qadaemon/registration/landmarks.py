@@ -99,7 +99,7 @@ class Finder:
 
     def is_cut(self, module: Module) -> bool:
         """Whether the field of view hides some of the circle in which a module's landmarks lie."""
-        return not template.circle_in_view(self._survey, np.median(self.centres_mm, axis=0), template.extent_mm(module))
+        return template.share_in_view(self._survey, np.median(self.centres_mm, axis=0), template.extent_mm(module)) < 1
 
     def _find(self, module: Module, among: Mask, hint: Pose | None) -> Sighting | None:
         likeness = self._rings.likeness(module) * among[:, None, None]

@@ -142,9 +142,9 @@ def in_view(survey: Survey, points_mm: Floats) -> Mask:
     return inside
 
 
-def circle_in_view(survey: Survey, centre_mm: Floats, radius_mm: float) -> bool:
-    """Whether a whole circle is `in_view`."""
-    return bool(in_view(survey, centre_mm + radius_mm * directions(36)).all())
+def share_in_view(survey: Survey, centre_mm: Floats, radius_mm: float) -> float:
+    """How much of a circle is `in_view`."""
+    return float(in_view(survey, centre_mm + radius_mm * directions(36)).mean())
 
 
 def ring_spectra(rings: Floats, seen: Mask) -> tuple[Floats, Spectra]:
