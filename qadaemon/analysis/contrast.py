@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qadaemon.analysis.background import clear_of_rods
-from qadaemon.analysis.places import central_images, circle, places_mm, sections_with, target_in
+from qadaemon.analysis.places import central_images, circle, places_mm, require_in_field, sections_with, target_in
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.roi import DiscStatistics, disc_statistics, mean_half_width
 from qadaemon.model.arrays import Floats, Ints, Mask
@@ -61,6 +61,8 @@ def measure_cnr(scene: Scene, found: Findings) -> Findings:
 
 def _ct_number(section: Section, images: Ints, insert: Insert, target: str) -> Findings:
     centres_mm, size_mm = places_mm(section, insert.xy_mm)[images], min(_INSERT_ROI_MM, _ROI_SHARE * insert.diameter_mm)
+    # One side of an insert reads a few HU off its whole.
+    require_in_field(section, insert.xy_mm, size_mm / 2, "this insert")
     disc = disc_statistics(section.hu.only(images), section.grid, centres_mm, size_mm, section.field)
     value_hu = float(disc.mean_hu.mean())
     if insert.optional and abs(value_hu - insert.hu) > _FILLED_HU:

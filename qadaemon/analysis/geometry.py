@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from qadaemon.analysis.background import spread_over
-from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, sections_with
+from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, require_in_field, sections_with
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.jackknife import jackknife_half_width
-from qadaemon.metrics.points import find_spot
+from qadaemon.metrics.points import REACH_MM, find_spot
 from qadaemon.metrics.ramps import Trace, full_width_mm, sensitivity_profile, trace_ramp
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Bead, Pin
@@ -53,6 +53,8 @@ def measure_distances(scene: Scene, found: Findings) -> Findings:
     section = sections_with(scene, lambda m: len(m.pins) > 1 or len(m.beads) > 1, "distance markers")[0]
     pins = len(section.module.pins) > 1
     markers: Sequence[Pin | Bead] = section.module.pins if pins else section.module.beads
+    for marker in markers:
+        require_in_field(section, marker.xy_mm, REACH_MM, "a distance marker")
     images: Ints = central_images(section, 5)[:8] if pins else np.arange(len(section.hu))
     sightings = [places for image in images if (places := _markers_mm(section, image, markers)) is not None]
     if not sightings:

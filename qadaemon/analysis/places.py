@@ -7,6 +7,7 @@ import numpy as np
 from qadaemon.errors import NotMeasurableError
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Module
+from qadaemon.model.pixels import directions, sample
 from qadaemon.model.pose import Pose
 from qadaemon.model.results import Roi
 from qadaemon.model.scene import Scene, Section
@@ -32,6 +33,13 @@ def places_mm(section: Section, xy_mm: tuple[float, float]) -> Floats:
     pose = section.pose
     at_mm: Floats = section.centres_mm + pose.image_from_phantom(np.array(xy_mm)) - pose.xy_mm
     return at_mm
+
+
+def require_in_field(section: Section, xy_mm: tuple[float, float], radius_mm: float, thing: str) -> None:
+    """Raise unless the field holds a whole circle about a point of the phantom frame, in every image."""
+    rim_mm = places_mm(section, xy_mm)[:, None] + radius_mm * directions(12)
+    if (sample(section.field, section.grid, rim_mm) < 0.99).any():
+        raise NotMeasurableError(f"The field of view cuts or hides {thing}.")
 
 
 def pose_in(section: Section, image: int) -> Pose:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, sections_with
+from qadaemon.analysis.places import central_images, circle, places_mm, pose_in, require_in_field, sections_with
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.bars import bar_modulation
-from qadaemon.metrics.points import Spot, find_spot, point_spectrum, source_spectrum
+from qadaemon.metrics.points import REACH_MM, Spot, find_spot, point_spectrum, source_spectrum
 from qadaemon.metrics.ttf import frequency_at
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Bars, Bead
@@ -56,7 +56,9 @@ def measure_point_mtf(scene: Scene, found: Findings) -> Findings:
     """The MTF of the bead or wire nearest the axis. Its interval comes from adding the noise found beside it."""
     section = sections_with(scene, lambda module: module.beads, "bead or wire")[0]
     bead, grid = min(section.module.beads, key=lambda bead: bead.radius_mm), section.grid
-    target, sightings = "wire" if bead.z_mm is None else "bead", list(_sightings(scene, section, bead))
+    target = "wire" if bead.z_mm is None else "bead"
+    require_in_field(section, bead.xy_mm, REACH_MM, f"the {target}")
+    sightings = list(_sightings(scene, section, bead))
     best = max((spot.snr for _, spot in sightings), default=0)
     sightings = [(image_hu, spot) for image_hu, spot in sightings if spot.snr > max(best / 2, 6)][:_MOST_IMAGES]
     if best * np.sqrt(len(sightings)) < _LEAST_POINT_SNR:

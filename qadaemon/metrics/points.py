@@ -11,6 +11,8 @@ from qadaemon.model.pixels import centre_and_spread
 from qadaemon.model.session import Grid
 
 _SEARCH_MM = 3.5
+REACH_MM = 6.0
+"""How far round its defined place a spot must be in the field, whose rim would pass for one."""
 _SURROUND_MM = 8.0
 _WINDOW_MM = (2.5, 4.0)
 """The point spread function counts fully within the first radius, and not at all beyond the second."""

@@ -63,7 +63,9 @@ def _at_full_strength(survey: Survey, centres_mm: Floats, module: Module, slices
         weakest = max(splits, key=lambda split: loss_z(*split))
         if loss_z(*weakest) < _LEAST_Z:
             break
-        kept = weakest[1]
+        # A neighbour's shading can outshine the rods in a slice or two, while the others read as they should.
+        outshone = len(weakest[0]) > len(weakest[1]) and mean(weakest[1])[0] > 1 / _LEAST_SHARE
+        kept = weakest[0] if outshone and mean(weakest[0])[0] > _LEAST_SHARE else weakest[1]
     places_mm = pose.image_from_phantom(np.array([rod.xy_mm for rod in module.rods if rod.xy_mm]))
     # A lone slice has only the definition to be compared with. Where the field hides some rods, a fainter group of
     # them can be taken for the strongest.

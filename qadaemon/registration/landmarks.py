@@ -136,7 +136,7 @@ class Finder:
         return int(hand), int(roll)
 
     def _search_centres(self, modules: Sequence[Module], reach_mm: float) -> None:
-        """With no outline in view, try every centre on one slice of each look. Others take the nearest found."""
+        """With no outline in view, try every centre on one slice of each look. Other looks take the nearest."""
         survey, found = self._survey, []
         waiting = self._slices
         for _ in range(_MOST_LOOKS):
@@ -146,13 +146,14 @@ class Finder:
             looks *= np.abs(looks) > 0.4
             sizes = np.linalg.norm(looks, axis=1) + 1e-9
             at = waiting[sizes.argmax()]
-            waiting = waiting[looks @ looks[sizes.argmax()] < 0.6 * sizes * sizes.max()]
+            alike = looks @ looks[sizes.argmax()] >= 0.6 * sizes * sizes.max()
+            members, waiting = waiting[alike], waiting[~alike]
             centre_mm, likeness = _best_centre(survey, at, modules, reach_mm)
             if likeness > _ALIKE:
-                found.append((likeness, survey.z_mm[at], *centre_mm))
+                found += [(likeness, z_mm, *centre_mm) for z_mm in survey.z_mm[[at, *members]]]
         if found:
             # Shading can match some module somewhere, but not on the axis that the best match gives.
-            sightings = np.array(sorted(found, reverse=True))[:, 1:]
+            sightings = np.array(sorted(found, key=lambda each: -each[0]))[:, 1:]
             apart_mm = np.abs(sightings - sightings[0])
             sightings = sightings[np.hypot(*apart_mm[:, 1:].T) < 2 + 0.05 * apart_mm[:, 0]]
             self.centres_mm = sightings[np.abs(survey.z_mm[:, None] - sightings[:, 0]).argmin(axis=1), 1:]

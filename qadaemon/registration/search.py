@@ -97,8 +97,12 @@ class Search:
         layout = fit_layout(self._survey, phantom.modules, certain or sighted, fits)
         if found or sighted:
             hint = next((sighting.pose for sighting in found), None)
+            # Rods alone tell neither the axis nor which way z runs, and a module that the field cuts may be anywhere.
+            adrift = not (found or self._survey.edged.any())
             for module in sorted(quiet, key=lambda module: module.uniform):
                 own = next((sighting for sighting in sighted if sighting.module == module), None)
+                if adrift and not own:
+                    continue
                 slices = self._slices_of(module, own, layout, fits[module.name], found)
                 if slices.size and (module.rods or module.uniform):
                     found.append(self._posed(module, slices, own, hint))
