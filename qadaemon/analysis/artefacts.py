@@ -63,7 +63,7 @@ def measure_artefacts(scene: Scene, found: Findings) -> Findings:
 
 
 def _check_plain(scene: Scene, section: Section) -> _Checked:
-    clear, grid, module = _clear(section), section.grid, section.module
+    clear, grid, module = _clear(scene, section), section.grid, section.module
     search = find_rings(section.hu, grid, clear, scene.axis_mm(section))
     # The real module may hold more rods than its definition places, and a circle of them looks like a band.
     least_hu = max((abs(rod.contrast_hu) / 2 for rod in module.rods if module.core_mm), default=0)
@@ -88,18 +88,18 @@ def _check_plain(scene: Scene, section: Section) -> _Checked:
 def _check_stretch(scene: Scene, section: Section) -> _Checked:
     module = section.module
     things: tuple[Insert | Bars, ...] = (*module.inserts, *module.bars)
-    clear = _clear(section) & ~section.grid.disc(section.pose.xy_mm, _CROSSING_MM)
+    clear = _clear(scene, section) & ~section.grid.disc(section.pose.xy_mm, _CROSSING_MM)
     search = find_rings(section.hu, section.grid, clear, scene.axis_mm(section), amid_objects=True)
     least_hu = _SHADOW_SHARE * max((abs(module.contrast_hu(thing)) for thing in things), default=0)
     return _Checked(section=section, rings=[each for each in search.artefacts if abs(each.amplitude_hu) > least_hu])
 
 
-def _clear(section: Section) -> Mask:
+def _clear(scene: Scene, section: Section) -> Mask:
     grid, clear = section.grid, clear_of_rods(section)
-    if section.diameter_mm:
-        return clear & grid.disc(section.pose.xy_mm, section.diameter_mm / 2 - _RIM_MM)
-    # The outline may lie just beyond the field.
-    return clear & grid.disc((0, 0), grid.radius_of_mm(section.field) - _RIM_MM)
+    if diameter_mm := section.diameter_mm or scene.phantom.diameter_mm:
+        clear = clear & grid.disc(section.pose.xy_mm, diameter_mm / 2 - _RIM_MM)
+    # An outline that was not found may lie just beyond the field.
+    return clear if section.diameter_mm else clear & grid.disc((0, 0), grid.radius_of_mm(section.field) - _RIM_MM)
 
 
 def _spots(scene: Scene, section: Section) -> tuple[Artefact, ...]:

@@ -1,6 +1,7 @@
 """Finds a module of faint rods by the core that holds them."""
 
 import numpy as np
+from msgspec import structs
 
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Module
@@ -17,6 +18,7 @@ SEARCH_MM = 30.0
 _CLEAR_STEP_HU, _AIR_STEP_HU = 25.0, 100.0
 _SEARCHED_SNR = 7.0
 """Not reached by chance at any centre and roll."""
+_PINNING_Z = 4.0
 
 
 def has_clear_core(module: Module) -> bool:
@@ -117,8 +119,16 @@ def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     left = leftover(survey, rodded, rods_hu, survey.grid.disc(pose.xy_mm, (module.core_mm or 0) / 2 - 4))
     # Where the field hides the strongest rods a fainter group stands in, but it must be twice as clear.
     least_gain = 0.4 if snr.max() > 2 * _SEARCHED_SNR else 0.7
-    rodlike = not left.patchy and least_gain < left.gain < 1.6
-    return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if rodlike else None
+    if left.patchy or not least_gain < left.gain < 1.6:
+        return None
+    # The layout can turn about its widest rod and still match, so the others must show by themselves.
+    widest = max((rod for rod in module.rods if rod.xy_mm), key=lambda rod: rod.diameter_mm**2 * abs(rod.contrast_hu))
+    others = structs.replace(module, rods=tuple(rod for rod in module.rods if rod.xy_mm and rod is not widest))
+    if not others.rods:
+        return None
+    strengths, error = rod_strengths(survey, centres_mm, others, rodded, pose)
+    pinned = strengths.mean() > max(0.6 * left.gain, _PINNING_Z * error / np.sqrt(len(rodded)))
+    return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if pinned else None
 
 
 def _run_of_its_level(survey: Survey, module: Module, slices: Ints) -> Ints:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Module
@@ -18,6 +19,7 @@ from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, in_view
 
 _LEAST_Z, _LEAST_LOSS = 3.5, 0.05
+_FEWEST_ALIKE = 3
 _LEAST_SHARE = 0.85
 """Specimens and kernels move the rods' contrast by less. The core's step, which tube voltage moves, only confirms."""
 
@@ -29,10 +31,11 @@ def clear_of_faces(
 
     ``unseen`` are the modules with landmarks that may lie beside it, and were not found.
     """
-    slices = sighting.slices
+    slices = _without_odd_ends(survey, centres_mm, module, sighting.slices)
     for other in unseen:
         if slices.size:
-            slices = np.setdiff1d(slices, slices_with_trace(survey, centres_mm, other, slices, module))
+            within = replace(sighting, module=module, slices=slices)
+            slices = np.setdiff1d(slices, slices_with_trace(survey, centres_mm, other, within))
     if 0 < len(slices) < len(sighting.slices):
         # A trace of an insert can pass for a rod, and turn the pose.
         sighting = posed_rods(survey, centres_mm, module, slices, hint)
@@ -41,6 +44,18 @@ def clear_of_faces(
     if not slices.size or not sighting.pose or len(slices) == len(sighting.slices):
         return replace(sighting, slices=slices)
     return replace(sighting, slices=slices, pose=sighting.pose.at(centres_mm[slices].mean(axis=0)))
+
+
+def _without_odd_ends(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Ints:
+    """Less the slices at either end that a neighbour of unknown make-up shades, so that they differ from the rest."""
+    if len(slices) < _FEWEST_ALIKE:
+        return slices
+    inside = survey.interior(slices[0]) & survey.grid.disc(centres_mm[slices[0]], (module.core_mm or np.inf) / 2 - 8)
+    own_hu = survey.coarse_hu[slices] - survey.level_hu[slices, None, None].astype(np.float32)
+    own_hu = (own_hu - np.median(own_hu, axis=0)) * inside
+    spreads_hu = ndimage.uniform_filter(own_hu, (1, 5, 5))[:, inside].std(axis=1)
+    usual_mm = survey.z_mm[slices[spreads_hu < 2.5 * np.median(spreads_hu) + 0.5]]
+    return slices.compress((survey.z_mm[slices] >= usual_mm.min()) & (survey.z_mm[slices] <= usual_mm.max()))
 
 
 def _at_full_strength(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose) -> Ints:
@@ -63,9 +78,7 @@ def _at_full_strength(survey: Survey, centres_mm: Floats, module: Module, slices
         weakest = max(splits, key=lambda split: loss_z(*split))
         if loss_z(*weakest) < _LEAST_Z:
             break
-        # A neighbour's shading can outshine the rods in a slice or two, while the others read as they should.
-        outshone = len(weakest[0]) > len(weakest[1]) and mean(weakest[1])[0] > 1 / _LEAST_SHARE
-        kept = weakest[0] if outshone and mean(weakest[0])[0] > _LEAST_SHARE else weakest[1]
+        kept = weakest[1]
     places_mm = pose.image_from_phantom(np.array([rod.xy_mm for rod in module.rods if rod.xy_mm]))
     # A lone slice has only the definition to be compared with. Where the field hides some rods, a fainter group of
     # them can be taken for the strongest.

@@ -27,13 +27,13 @@ def ghost_slices(survey: Survey, centres_mm: Floats, sighting: Sighting) -> Ints
     return ghosts
 
 
-def slices_with_trace(survey: Survey, centres_mm: Floats, module: Module, slices: Ints, within: Module) -> Ints:
+def slices_with_trace(survey: Survey, centres_mm: Floats, module: Module, within: Sighting) -> Ints:
     """Those slices of the module ``within`` that show, at any roll, the pattern of a ``module`` that was not found."""
-    return slices.compress(_traced(survey, centres_mm, module, slices, Pose(), within).any(axis=(1, 2)))
+    return within.slices.compress(_traced(survey, centres_mm, module, within.slices, Pose(), within).any(axis=(1, 2)))
 
 
 def _traced(
-    survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose, within: Module | None = None
+    survey: Survey, centres_mm: Floats, module: Module, slices: Ints, pose: Pose, within: Sighting | None = None
 ) -> Mask:
     """Whether slices show a module's pattern: (slice, hand, turn from the pose)."""
     radii_mm = np.arange(2, template.extent_mm(module) + 2, 2.0)
@@ -48,8 +48,13 @@ def _traced(
     # Where the field shows little of the pattern, it shows no trace either.
     energy = np.maximum(template.correlation(np.fft.rfft(seen), np.fft.rfft(power)), 0.05 * whole)
     shares = template.correlation(template.ring_spectra(rings_hu, seen)[1], filters) / energy
-    least = _FAINTEST_HU / np.abs(model_hu).max()
-    if within:  # At some roll its rods look a little like the pattern.
-        of_rods = template.correlation(np.fft.rfft(layout_hu(within, points_mm))[None], filters).max() / whole
-        least = max(least, 2 * of_rods)
-    return np.asarray(shares > np.maximum(least, _LEAST_Z * survey.noise_hu[slices, None, None] / np.sqrt(energy)))
+    least = _LEAST_Z * survey.noise_hu[slices, None, None] / np.sqrt(energy)
+    least = np.maximum(least, _FAINTEST_HU / np.abs(model_hu).max())
+    if within:
+        # At some roll its rods look a little like the pattern, and much like a part of it that is alone in view.
+        own = within.pose or Pose()
+        rods_hu = layout_hu(within.module, own.phantom_from_image(points_mm + own.xy_mm))
+        anywhere = template.correlation(np.fft.rfft(rods_hu)[None], filters).max() / whole
+        in_view = template.correlation(template.ring_spectra(rods_hu, seen)[1], filters) / energy
+        least = np.maximum(least, 2 * np.maximum(in_view, anywhere))
+    return np.asarray(shares > least)
