@@ -21,6 +21,7 @@ _ROI_SHARE = 0.8
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0
 _PARTIAL_VOLUME_HU = 25.0
+_OFF_CENTRE = "The ramps do not put these slices in the module's middle. Near its faces, inserts can read 2% off."
 
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:
@@ -29,14 +30,17 @@ def measure_inserts(scene: Scene, found: Findings) -> Findings:
         return missing("linearity", "This phantom has no inserts.")
     findings, named = Findings(), set()
     for section in sections_with(scene, lambda module: module.inserts, "inserts"):
-        images = central_images(section, _CENTRAL_MM, found.value("position", "z") if section.module.ramps else None)
+        middle_mm = found.value("position", "z") if section.module.ramps else None
+        images = central_images(section, _CENTRAL_MM, middle_mm)
+        central = middle_mm is not None and abs(section.z_mm[images[0]] - middle_mm) < _CENTRAL_MM
+        note = _OFF_CENTRE if section.module.ramps and not central else ""
         values_hu: dict[Insert, float] = {}
         for insert in section.module.inserts:
             target = target_in(scene, section, insert.material)
             target += f"@{section.module.name}" if target in named else ""
             named.add(target)
             try:
-                findings += (reading := _ct_number(section, images, insert, target))
+                findings += (reading := _ct_number(section, images, insert, target, note))
                 values_hu[insert] = reading.measurements[0].value
             except NotMeasurableError as error:
                 findings += missing("ct_number", f"{target}: {error}")
@@ -59,7 +63,7 @@ def measure_cnr(scene: Scene, found: Findings) -> Findings:
     return findings
 
 
-def _ct_number(section: Section, images: Ints, insert: Insert, target: str) -> Findings:
+def _ct_number(section: Section, images: Ints, insert: Insert, target: str, note: str) -> Findings:
     centres_mm, size_mm = places_mm(section, insert.xy_mm)[images], min(_INSERT_ROI_MM, _ROI_SHARE * insert.diameter_mm)
     # One side of an insert reads a few HU off its whole.
     require_in_field(section, insert.xy_mm, size_mm / 2, "this insert")
@@ -74,7 +78,7 @@ def _ct_number(section: Section, images: Ints, insert: Insert, target: str) -> F
         value=value_hu,
         unit="HU",
         headline="@" not in target,
-        note=disc.note,
+        note=f"{disc.note} {note}".strip(),
     ).within(mean_half_width(disc.mean_hu))
     return Findings(measurements=(measurement,), rois=(circle(section, insert.material, centres_mm, size_mm),))
 

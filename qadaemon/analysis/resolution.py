@@ -20,6 +20,7 @@ from qadaemon.model.scene import Scene, Section
 _RESOLVED_MTF = 0.03
 """About where bars of dense material stop being seen."""
 _LEAST_BAR_SNR = 4.0
+_DEEPEST_DIP = 0.15
 _LEAST_POINT_SNR = 12.0
 _MOST_IMAGES = 12
 _LEVELS = (("mtf50", 0.5), ("mtf10", 0.1))
@@ -42,9 +43,12 @@ def measure_bars(scene: Scene, found: Findings) -> Findings:
     findings = Findings(
         measurements=(resolution,), rois=(roi,), curves=(_curve("bars", "modulation", frequency_per_mm, mtf),)
     )
+    brims = np.minimum(np.maximum.accumulate(mtf[1:]), np.maximum.accumulate(mtf[:0:-1])[::-1])
     for metric, level in _LEVELS:
+        if (brims - mtf[1:]).max() > _DEEPEST_DIP:
+            findings += missing(metric, "bars: Their MTF dips and rises, as when a slice only grazes some of them.")
         # Only between two groups: the curve is not known below the coarsest.
-        if mtf[1] > level > mtf[-1]:
+        elif mtf[1] > level > mtf[-1]:
             value = frequency_at(level, frequency_per_mm, mtf)
             findings += Findings(
                 measurements=(replace(resolution, metric=metric, value=value, unit="1/mm", headline=False, note=""),)

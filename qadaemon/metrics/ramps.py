@@ -16,6 +16,8 @@ from qadaemon.model.session import Grid
 _STEP_MM = 0.1
 _LEAST_SNR, _LEAST_PROFILE_SNR = 5.0, 12.0
 """To find a ramp in one slice, and to read the width of their mean to about a tenth."""
+_BACKING_HU_MM = 30.0
+"""Contrast times slice thickness. Past the end of a ladder, the strip that carries it shows by up to half of this."""
 _SIDES_MM = np.array([-6.0, -5.0, -4.0, -3.0, 3.0, 4.0, 5.0, 6.0])
 
 
@@ -57,7 +59,9 @@ def trace_ramp(image_hu: Floats, grid: Grid, field: Mask, pose: Pose, ramp: Ramp
     first, last = _above_half(matched_hu, matched_hu.max())
     beside_hu = np.delete(profile_hu, np.s_[max(2 * first - last, 0) : 2 * last - first])
     floor_hu, noise_hu = centre_and_spread(beside_hu if beside_hu.size > 100 else np.diff(profile_hu))
-    if matched_hu.max() - floor_hu < max(_LEAST_SNR * noise_hu / np.sqrt(max(1, (last - first) * _STEP_MM / 4)), 3):
+    least_hu = max(min(abs(ramp.contrast_hu) / 4, _BACKING_HU_MM) / thickness_mm, 3)
+    error_hu = noise_hu / np.sqrt(max(1, (last - first) * _STEP_MM / 4))
+    if matched_hu.max() - floor_hu < max(_LEAST_SNR * error_hu, least_hu):
         return None
     middle_mm, reach_mm = (along_mm[first] + along_mm[last]) / 2, 0.65 * (last - first) * _STEP_MM
     ends_mm = max(along_mm[0], -ramp.length_mm / 2), min(along_mm[-1], ramp.length_mm / 2)

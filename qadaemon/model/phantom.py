@@ -145,7 +145,7 @@ class Ramp(Directed, frozen=True, kw_only=True):
     length_mm: Size
     """The whole stretch that it slides over."""
     contrast_hu: Hu
-    """Roughly, in a slice 1 mm thick. Only its sign counts in the analysis."""
+    """Roughly, in a slice 1 mm thick. The analysis needs its sign, and ignores far fainter traces."""
     pitch_mm: Size | None = None
     """From rung to rung in the image; None for a wire."""
     gap_mm: Radius = 0.0

@@ -76,6 +76,15 @@ def inner_slices(survey: Survey, slices: Ints) -> Ints:
         chosen &= ~ends
 
 
+def clear_of_steps(survey: Survey, slices: Ints) -> Ints:
+    """Of too few slices for `inner_slices` to compare, those that do not adjoin a slice of another material."""
+    if len(np.unique(survey.z_mm[slices])) > 2:
+        return slices
+    adjoining = np.abs(survey.z_mm - survey.z_mm[slices, None]) < 1.5 * survey.thickness_mm
+    other = np.abs(survey.level_hu - survey.level_hu[slices, None]) > _OTHER_MATERIAL_HU
+    return slices.compress(~(adjoining & other).any(axis=1))
+
+
 def check_water(survey: Survey, slices: Ints) -> None:
     """Raise unless these plain slices are those of a water phantom."""
     level_hu, walled = float(np.median(survey.level_hu[slices])), wall_mm(survey, slices) > 0

@@ -8,7 +8,7 @@ import numpy as np
 from qadaemon.model.arrays import Floats, Ints, Mask
 from qadaemon.model.phantom import Module, Phantom
 from qadaemon.model.pose import Pose
-from qadaemon.registration.cylinder import commonest, inner_slices, level_runs
+from qadaemon.registration.cylinder import clear_of_steps, commonest, inner_slices, level_runs
 from qadaemon.registration.faint_rods import posed_rods
 from qadaemon.registration.ghosts import ghost_slices
 from qadaemon.registration.landmarks import Finder
@@ -192,7 +192,8 @@ class Search:
         if not slices.size:
             return slices
         level_hu = np.median(survey.level_hu[max(level_runs(survey, slices), key=len)])
-        return inner_slices(survey, slices[np.abs(survey.level_hu[slices] - level_hu) < 15])
+        slices = inner_slices(survey, slices[np.abs(survey.level_hu[slices] - level_hu) < 15])
+        return slices if trusted or not module.uniform else clear_of_steps(survey, slices)
 
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
         if module.rods:

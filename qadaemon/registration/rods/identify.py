@@ -24,7 +24,7 @@ from qadaemon.registration.rods.slices import rod_run, whole_slices
 _SMALLEST_AREA_MM2 = 2000.0
 _SAME_MATERIAL_HU = 3.0
 _DENSE_CORE_HU = 60.0
-_UNMISSABLE_Z = 12.0
+_CLEAR_Z, _UNMISSABLE_Z = 9.0, 12.0
 _SUITABLE_DPRIME = 1.47
 _MISPLACED_Z_SQUARED = 26.0
 """Four free rods have five more parameters than a rigid layout. Noise gains this much from them once in 10,000."""
@@ -107,8 +107,9 @@ def _same_material(matcher: RodMatcher, rodless: Mask, images: Mask) -> Mask:
 def _scene(matcher: RodMatcher, match: Match, uniform: Mask) -> Scene | None:
     layout, strays = _completed(matcher, match)
     level_hu = float(matcher.filter.mean(match.images)[matcher.filter.usable].mean())
-    # Where the core of an ACR phantom fills the field, some of its many rods can pass for a layout.
-    doubtful = matcher.plain.diameter_mm is None and level_hu > _DENSE_CORE_HU
+    # With no outline to hold the centre, some of another phantom's many objects can pass for a layout: barely, or
+    # clearly where the core of an ACR phantom fills the field.
+    doubtful = matcher.plain.diameter_mm is None and (match.fit.z < _CLEAR_Z or level_hu > _DENSE_CORE_HU)
     if layout.reference is None and len(strays) > (0 if doubtful else MOST_STRAYS):
         return None
     pose = match.fit.pose
