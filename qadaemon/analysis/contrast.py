@@ -87,7 +87,8 @@ def _check_inside(section: Section, values_hu: dict[Insert, float], *, ramps_see
     """Of so few slices even the best may reach out of the module, unless it shows the ramps."""
     if ramps_seen or len(np.unique(section.z_mm)) > 2:
         return
-    air_hu = max((hu for insert, hu in values_hu.items() if insert.hu <= -1000), default=-1000)
+    # Air gives a neighbour's share away. Where the field cuts that insert, nothing does.
+    air_hu = min((values_hu.get(each, 0) for each in section.module.inserts if each.hu <= -1000), default=-1000)
     lost_hu = section.module.background_hu - np.median(section.hu[0][section.usable])
     if air_hu > -950 or lost_hu > _PARTIAL_VOLUME_HU:
         raise NotMeasurableError("The slice seems to reach out of the module. Scan through its middle.")

@@ -12,7 +12,7 @@ from qadaemon.registration.survey import Survey
 
 _SMALLEST_FIELD_MM = 100.0
 _OTHER_MATERIAL_HU = 15.0
-_PARTIAL_VOLUME_HU = 3.0
+_PARTIAL_VOLUME_HU, _STEP_HU = 3.0, 10.0
 _LOUDEST_HU = 150.0
 _RIM_DEPTHS_MM = np.array([2.0, 2.5, 3.0])
 _WALLED_WATER_HU, _BARE_WATER_HU, _CLOSE_UP_WATER_HU = 60.0, 25.0, 15.0
@@ -77,11 +77,11 @@ def inner_slices(survey: Survey, slices: Ints) -> Ints:
 
 
 def clear_of_steps(survey: Survey, slices: Ints) -> Ints:
-    """Of too few slices for `inner_slices` to compare, those that do not adjoin a slice of another material."""
+    """Of too few slices for `inner_slices` to compare, those that adjoin no slice of another material."""
     if len(np.unique(survey.z_mm[slices])) > 2:
         return slices
     adjoining = np.abs(survey.z_mm - survey.z_mm[slices, None]) < 1.5 * survey.thickness_mm
-    other = np.abs(survey.level_hu - survey.level_hu[slices, None]) > _OTHER_MATERIAL_HU
+    other = np.abs(survey.level_hu - survey.level_hu[slices, None]) > _STEP_HU
     return slices.compress(~(adjoining & other).any(axis=1))
 
 

@@ -22,6 +22,7 @@ _ALIKE = 0.55
 _TIE = 0.04
 _WHOLE = 0.97
 """A slice lies wholly inside a module when it shows this share of the contrast that the best slices show."""
+_LIGHTER_HU = 15.0
 _SEARCH_MM = 32.0
 _MOST_LOOKS = 10
 
@@ -114,6 +115,10 @@ class Finder:
         full = strength.max() if module.bars_depth_mm else np.median(strength[strength > 0.93 * strength.max()])
         touched = self._slices[alike][strength > 0.3 * full]
         slices = self._slices[alike][strength >= _WHOLE * full]
+        if module.inserts:
+            # Air past the phantom's end barely weakens the pattern, but lowers every CT number.
+            levels_hu, whole = self._survey.level_hu[slices], strength[strength >= _WHOLE * full]
+            slices = slices[levels_hu > np.median(levels_hu[whole >= np.median(whole)]) - _LIGHTER_HU]
         x_mm, y_mm = self.centres_mm[slices].mean(axis=0)
         rough = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll * 360 / _ANGLES, mirrored=bool(hand))
         pose = fit_module(self._survey, slices, self.centres_mm, module, rough)

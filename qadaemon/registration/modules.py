@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from msgspec import structs
@@ -74,12 +75,14 @@ def _shared(rivals: Sequence[Candidate], family: str) -> tuple[Phantom, tuple[Si
     """The modules that every rival finds in the same slices, and a uniform one in which none saw anything else."""
     first, shared = rivals[0], []
     for sighting in first.sightings:
-        slices = sighting.slices
-        for rival in rivals[1:]:
-            same = [other.slices for other in rival.sightings if other.module.name == sighting.module.name]
-            slices = np.intersect1d(slices, same[0]) if same else slices[:0]
-        if slices.size:
+        same = [other for rival in rivals for other in rival.sightings if other.module.name == sighting.module.name]
+        if len(same) < len(rivals):
+            continue
+        if (slices := reduce(np.intersect1d, (other.slices for other in same))).size:
             shared.append(replace(sighting, slices=slices))
+        elif sighting.module.rods and all(other.likeness for other in same):
+            # Each layout holds another part of the same rods. They show best where the right one puts them.
+            shared.append(replace(sighting, slices=max(same, key=lambda other: other.likeness).slices))
     everything = [sighting for rival in rivals for sighting in rival.sightings]
     if not any(each.module.uniform for each in shared):
         # The models hold it in different places, so only some of them look for it in these slices.

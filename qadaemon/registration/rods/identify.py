@@ -26,6 +26,8 @@ _SAME_MATERIAL_HU = 3.0
 _DENSE_CORE_HU = 60.0
 _CLEAR_Z, _UNMISSABLE_Z = 9.0, 12.0
 _SUITABLE_DPRIME = 1.47
+_MOST_SCATTER = 14.0
+"""Noise scatters four rods by more once in 300."""
 _MISPLACED_Z_SQUARED = 26.0
 """Four free rods have five more parameters than a rigid layout. Noise gains this much from them once in 10,000."""
 
@@ -106,11 +108,7 @@ def _same_material(matcher: RodMatcher, rodless: Mask, images: Mask) -> Mask:
 
 def _scene(matcher: RodMatcher, match: Match, uniform: Mask) -> Scene | None:
     layout, strays = _completed(matcher, match)
-    level_hu = float(matcher.filter.mean(match.images)[matcher.filter.usable].mean())
-    # With no outline to hold the centre, some of another phantom's many objects can pass for a layout: barely, or
-    # clearly where the core of an ACR phantom fills the field.
-    doubtful = matcher.plain.diameter_mm is None and (match.fit.z < _CLEAR_Z or level_hu > _DENSE_CORE_HU)
-    if layout.reference is None and len(strays) > (0 if doubtful else MOST_STRAYS):
+    if layout.reference is None and not _stands_alone(matcher, match, strays):
         return None
     pose = match.fit.pose
     if matcher.plain.diameter_mm is not None:
@@ -128,6 +126,18 @@ def _scene(matcher: RodMatcher, match: Match, uniform: Mask) -> Scene | None:
         strays = find_blobs(matcher.filter, matcher.filter.mean(uniform))
         sections.append(_section(matcher.plain, plain_module, pose, uniform, strays))
     return Scene(session=matcher.session, phantom=layout.phantom, sections=tuple(sections), reference=layout.reference)
+
+
+def _stands_alone(matcher: RodMatcher, match: Match, strays: Sequence[Blob]) -> bool:
+    """With no outline to hold the centre, some of another phantom's many objects can pass for a layout.
+
+    They match it barely, or out of proportion, or where the core of an ACR phantom fills the field.
+    """
+    if matcher.plain.diameter_mm is not None:
+        return len(strays) <= MOST_STRAYS
+    level_hu = float(matcher.filter.mean(match.images)[matcher.filter.usable].mean())
+    doubtful = match.fit.z < _CLEAR_Z or level_hu > _DENSE_CORE_HU
+    return len(strays) <= (0 if doubtful else MOST_STRAYS) and match.fit.scatter < _MOST_SCATTER
 
 
 def _completed(matcher: RodMatcher, match: Match) -> tuple[Layout, list[Blob]]:

@@ -55,6 +55,11 @@ class RodFit:
         return self.gain / self.error
 
     @property
+    def scatter(self) -> float:
+        """χ² of the rods' gains about the common one. A specimen and a kernel may move each by 15%."""
+        return float(np.sum((self.gains - self.gain) ** 2 / (self.errors**2 + (0.15 * self.gain) ** 2)))
+
+    @property
     def is_whole(self) -> bool:
         """Whether all the rods are there in proportion, so that the fit rests on no bubble, streak or other phantom."""
         others = np.arange(len(self.rods)) != np.argmax(self.gains / self.errors)
