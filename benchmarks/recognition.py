@@ -26,6 +26,7 @@ from qadaemon.simulation.setup import Imaging, Placement
 
 _MOST_SLICES = 36
 _FIELDS = (0.9, 1.6)
+_HEADER = ("Figure", "Cases", "Result", "Target")
 
 
 @dataclass(frozen=True)
@@ -173,10 +174,13 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=900)
     parser.add_argument("--first", type=int, default=0, help="the first case's seed")
     parser.add_argument("--fields", type=float, nargs=2, default=_FIELDS, help="their range, in phantom diameters")
+    parser.add_argument("--strangers", action="store_true", help="only the non-phantoms among those cases")
     args, phantoms = parser.parse_args(), load_phantoms()
     counted, faint, strangers, whole, centres_mm, rolls_deg = [], [], [], [], [], []
     rescans = 0
     for number in range(args.first, args.first + args.trials):
+        if args.strangers and number % 6 != 5:
+            continue
         case = random_case(number, phantoms, args.fields)
         [found] = recognise(case.session, phantoms, (), None)
         scene = found.scene
@@ -197,16 +201,20 @@ def main() -> None:
                 f"off by {centre_mm or 0:.2f} mm, {roll_deg or 0:.2f}°",
                 flush=True,
             )
+    accepted = ("Non-phantoms accepted", len(strangers), strangers.count("wrong"), "0")
+    if args.strangers:
+        print_table(_HEADER, [accepted])
+        return
     recognised = len(counted) - counted.count("none") - counted.count("wrong")
     print_table(
-        ("Figure", "Cases", "Result", "Target"),
+        _HEADER,
         [
             ("Recognised, d′ of 8 or more", len(counted), f"{recognised / len(counted):.1%}", "99%"),
             ("… as the family only", len(counted), counted.count("family"), ""),
             ("… and sent for a rescan, as across a module's face", len(counted), rescans, ""),
             ("Whole Catphans named by model", len(whole), whole.count("model"), ""),
             ("Wrong model, any d′", len(counted + faint), (counted + faint).count("wrong"), "0"),
-            ("Non-phantoms accepted", len(strangers), strangers.count("wrong"), "0"),
+            accepted,
             *(
                 (
                     f"{name}: within target; largest error",

@@ -21,7 +21,7 @@ _ROI_SHARE = 0.8
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0
 _PARTIAL_VOLUME_HU = 25.0
-_OFF_CENTRE = "The ramps do not put these slices in the module's middle. Near its faces, inserts can read 2% off."
+_OFF_CENTRE = "The ramps do not put these slices in the module's middle. Near its faces, inserts can read 3% off."
 
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:

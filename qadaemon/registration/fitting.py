@@ -50,6 +50,12 @@ def bar_evidence(survey: Survey, at: int, module: Module, pose: Pose) -> float:
     return total
 
 
+def ring_share(survey: Survey, module: Module, pose: Pose) -> float:
+    """How much of the ring of a module's inserts is in view."""
+    ring_mm = max((insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts), default=0)
+    return template.share_in_view(survey, pose.xy_mm, ring_mm)
+
+
 def _smooth_mean(survey: Survey, slices: Ints) -> tuple[Floats, Grid]:
     """The mean slice above its level, blurred to the template's resolution."""
     fine = survey.session.grid
@@ -137,14 +143,13 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
 def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> bool:
     """With no outline to hold the centre, a part of one pattern matches a part of many.
 
-    Sister models fill the same ring with more objects, so most of its empty stretches must be in view too.
+    The empty stretches of its ring must mostly be in view too, as another phantom has objects there.
     """
     if survey.edged.any() and not module.bars_depth_mm:
         return bool(seen.mean() >= 0.6)
     if module.bars_depth_mm:
         return template.share_in_view(survey, pose.xy_mm, min(bars.radius_mm for bars in module.bars)) == 1
-    ring_mm = max((insert.radius_mm - insert.diameter_mm / 10 for insert in module.inserts), default=0)
-    return bool(seen.all()) and template.share_in_view(survey, pose.xy_mm, ring_mm) >= 0.7
+    return bool(seen.all()) and ring_share(survey, module, pose) >= 0.7
 
 
 def _ends_at_its_rim(survey: Survey, image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:

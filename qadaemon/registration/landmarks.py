@@ -11,7 +11,7 @@ from qadaemon.model.phantom import Module
 from qadaemon.model.pixels import sample
 from qadaemon.model.pose import Pose
 from qadaemon.registration import template
-from qadaemon.registration.fitting import bar_evidence, fit_module
+from qadaemon.registration.fitting import bar_evidence, fit_module, ring_share
 from qadaemon.registration.sections import axis_mm
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import Sighting, Spectra, compressed, turn_deg
@@ -74,6 +74,7 @@ class Finder:
 
     def __init__(self, survey: Survey, modules: Sequence[Module]) -> None:
         self._survey, self._slices = survey, np.flatnonzero(survey.solid & ~survey.plain)
+        self._modules = modules
         self._sightings: dict[tuple[Module, bytes, Pose | None], Sighting | None] = {}
         self.centres_mm = axis_mm(survey, np.arange(len(survey.z_mm)), np.flatnonzero(survey.solid))
         """The phantom's axis in each slice of the survey."""
@@ -122,9 +123,14 @@ class Finder:
         x_mm, y_mm = self.centres_mm[slices].mean(axis=0)
         rough = Pose(x_mm=x_mm, y_mm=y_mm, roll_deg=roll * 360 / _ANGLES, mirrored=bool(hand))
         pose = fit_module(self._survey, slices, self.centres_mm, module, rough)
-        if pose is None:
+        if pose is None or self._may_be_sister(module, pose):
             return None
         return Sighting(module=module, slices=slices, touched=touched, pose=pose, likeness=float(likeness[best].max()))
+
+    def _may_be_sister(self, module: Module, pose: Pose) -> bool:
+        """Whether the field may hide the inserts that a sister model adds to this module."""
+        fuller = any(each.name == module.name and len(each.inserts) > len(module.inserts) for each in self._modules)
+        return fuller and not self._survey.edged.any() and ring_share(self._survey, module, pose) < 1
 
     def _settle(self, module: Module, likeness: Floats, at: int, hint: Pose | None) -> tuple[int, int]:
         """The best (hand, roll). Where the outlines of its objects are symmetric, the pitch of the bars decides."""

@@ -193,7 +193,9 @@ class Search:
             return slices
         level_hu = np.median(survey.level_hu[max(level_runs(survey, slices), key=len)])
         slices = inner_slices(survey, slices[np.abs(survey.level_hu[slices] - level_hu) < 15])
-        return slices if trusted and module.uniform else clear_of_steps(survey, slices)
+        # A module that shows itself at its own CT number needs no distance from its neighbours.
+        sure = trusted and (module.uniform or abs(level_hu - module.background_hu) < 15)
+        return slices if sure else clear_of_steps(survey, slices)
 
     def _posed(self, module: Module, slices: Ints, own: Sighting | None, hint: Pose | None) -> Sighting:
         if module.rods:
