@@ -14,7 +14,9 @@ from qadaemon.registration.survey import Survey
 
 _WINDOW = 5
 """In coarse pixels. A median this wide keeps a patch, and loses streaks and beads."""
-_LEAST_HU, _LEAST_Z = 4.0, 5.5
+_CROSSING_MM2 = 90.0
+"""More than outlasts it where two streaks cross."""
+_LEAST_HU, _LEAST_Z = 4.0, 3.5
 
 
 class Leftover(NamedTuple):
@@ -34,12 +36,16 @@ def leftover(survey: Survey, slices: Ints, objects_hu: Floats | None = None, wit
     axis_mm = survey.session.scans[survey.scan[slices[0]]].axis_or_centre_mm
     objects = () if objects_hu is None else (objects_hu,)
     try:
-        residual_hu, gains = Shading(survey.grid, inside, axis_mm, objects).fit(mean_hu)
+        shading = Shading(survey.grid, inside, axis_mm, objects)
     except NotMeasurableError:
         return Leftover(patchy=True)
+    gain = float(shading.fit(mean_hu)[1].sum())
+    # The median goes first, because the fit would smear a streak near the axis into rings.
+    patches_hu = shading.residual(ndimage.median_filter(mean_hu - gain * sum(objects), _WINDOW))
     # Differences leave the patches out of the noise. A median's standard error is 1.25 times a mean's.
     values_hu = mean_hu[inside]
     error_hu = 1.25 / _WINDOW * centre_and_spread(values_hu[2:] - values_hu[:-2])[1] / np.sqrt(2)
     # Real objects are off their defined contrast and shape.
     bar_hu = max(_LEAST_HU, _LEAST_Z * error_hu, np.abs(objects).max(initial=0) / 3)
-    return Leftover(bool(np.abs(ndimage.median_filter(residual_hu, _WINDOW)).max() > bar_hu), float(gains.sum()))
+    area_mm2 = np.count_nonzero(np.abs(patches_hu) > bar_hu) * survey.grid.dx_mm * survey.grid.dy_mm
+    return Leftover(bool(area_mm2 > _CROSSING_MM2), gain)

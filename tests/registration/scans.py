@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from qadaemon.analysis.session import scenes_of
 from qadaemon.model.pose import Pose
 from qadaemon.simulation.scan import simulate_session
 from qadaemon.simulation.setup import Imaging, Placement
@@ -95,6 +96,11 @@ def with_streaks(session, *lines, hu):
 def on_couch(session, top_mm):
     below = (session.grid.y_mm[:, None] > top_mm) & (session.grid.y_mm[:, None] < top_mm + 12)
     return changed(session, lambda volume: np.where(below, np.maximum(volume.hu, 200), volume.hu))
+
+
+def recognised(session, phantoms, **options):
+    scenes = scenes_of(session, phantoms, **options)
+    return scenes[0].phantom.id if scenes else None
 
 
 def measured(result, metric, target=None, method=None):

@@ -4,21 +4,14 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from benchmarks.recognition import random_case
 from qadaemon.analysis.session import analyze_session, scenes_of
 from qadaemon.errors import InputError
 from qadaemon.model.phantom import Insert, Module, Phantom
 from qadaemon.model.pose import Pose
-from qadaemon.registration.recognition import recognise
 from qadaemon.simulation.paint import phantom_slices_mm
-from tests.registration.scans import ASKEW, changed, in_turn, measured, scan, with_bubble, with_streaks
+from tests.registration.scans import ASKEW, changed, in_turn, measured, recognised, scan, with_bubble, with_streaks
 
 WALLED = {"diameter_mm": 190, "wall_mm": 6}
-
-
-def recognised(session, phantoms, **options):
-    scenes = scenes_of(session, phantoms, **options)
-    return scenes[0].phantom.id if scenes else None
 
 
 def with_module(phantom, index, **changes):
@@ -243,53 +236,6 @@ def test_a_look_alike_with_smaller_inserts_further_in_is_not_taken_for_the_model
     inserts = tuple(structs.replace(each, diameter_mm=19, radius_mm=57) for each in acr.modules[0].inserts)
 
     assert recognised(scan(with_module(acr, 0, inserts=inserts), [0]), phantoms) is None
-
-
-def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
-    assert recognised(random_case(30142, phantoms).session, phantoms) == "acr-464"
-
-
-@pytest.mark.parametrize(
-    ("number", "answers"),
-    [
-        (40093, ["catphan"]),
-        (41038, ["catphan"]),
-        (40184, ["catphan", None]),
-        (60108, ["acr-464", None]),
-        (40229, [None]),
-        (41189, [None]),
-        (50454, ["catphan", None]),
-        (50823, ["catphan", None]),
-        (70051, ["catphan", None]),
-    ],
-    ids=[
-        "rods alone",
-        "cut bars",
-        "arc of a core",
-        "arc of a wider core",
-        "inserts at the rim",
-        "two of five inserts",
-        "faint rods",
-        "half a ring",
-        "an edge at the rim",
-    ],
-)
-def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, answers):
-    [result] = recognise(random_case(number, phantoms, (0.5, 0.9)).session, phantoms, (), None)
-
-    assert (result.scene.phantom.id if result.scene else result.expected) in answers
-
-
-def test_inserts_that_the_field_hides_do_not_count_against_the_model(phantoms):
-    session = scan(phantoms["catphan-503"], range(-120, 15, 10), pose=Pose(), fov_mm=108)
-
-    assert recognised(session, phantoms) in ("catphan", "catphan-503")
-
-
-def test_mita_rods_in_a_small_field_are_no_catphan_though_their_material_is_alike(phantoms):
-    session = scan(phantoms["mita-cct183"], [0, 5], fov_mm=140, noise_sd_hu=1, offset_hu=45)
-
-    assert recognised(session, phantoms) in ("mita", "mita-cct183")
 
 
 def test_air_and_blank_images_are_not_recognised(phantoms):
