@@ -136,7 +136,9 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     missing = observed_hu / (gain * expected_hu + 1e-9) < 0.3
     noise_hu = np.median(survey.noise_hu[survey.solid])
     unmissable = np.abs(gain * expected_hu) > max(_UNMISSABLE_HU, 2.5 * noise_hu)
-    wrong = (mismatch > _MISMATCH + noise_hu / 100) | (missing & unmissable)
+    # On the compressed scale, noise moves only a faint object.
+    slack = noise_hu / np.hypot(100, np.minimum(np.abs(observed_hu), np.abs(gain * expected_hu)))
+    wrong = (mismatch > _MISMATCH + slack) | (missing & unmissable)
     return bool(not wrong[~bars].any() and missing[bars].sum() <= bars.sum() / 7)
 
 
