@@ -50,7 +50,9 @@ def _without_odd_ends(survey: Survey, centres_mm: Floats, module: Module, slices
     """Less the slices at either end that a neighbour of unknown make-up shades, so that they differ from the rest."""
     if len(slices) < _FEWEST_ALIKE:
         return slices
-    inside = survey.interior(slices[0]) & survey.grid.disc(centres_mm[slices[0]], (module.core_mm or np.inf) / 2 - 8)
+    inside = survey.interior(slices[0]) & survey.grid.disc(centres_mm[slices[0]], 0.45 * (module.core_mm or np.inf))
+    if not inside.any():
+        return slices
     own_hu = survey.coarse_hu[slices] - survey.level_hu[slices, None, None].astype(np.float32)
     own_hu = (own_hu - np.median(own_hu, axis=0)) * inside
     spreads_hu = ndimage.uniform_filter(own_hu, (1, 5, 5))[:, inside].std(axis=1)
