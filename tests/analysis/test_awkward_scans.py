@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from qadaemon.analysis.session import analyze_session
 from tests.analysis.test_real_phantoms import sessions_in, write
 from tests.daemon.ways import both_ways
 from tests.registration import scans
@@ -50,24 +51,23 @@ def test_what_is_covered_is_measured_and_the_rest_is_listed(catphan, read):
     assert "vial is empty" in reason(gappy, "ct_number")
 
 
-def test_a_compressed_scale_is_recognised_and_reported_as_it_is(catphan, read):
+def test_a_compressed_scale_is_recognised_and_reported_as_it_is(catphan, read, phantoms):
     session = scans.only(catphan[0], catphan[1]["inserts"])
 
-    plain, squeezed = (
-        read(session),
-        read(scans.changed(session, lambda volume: np.where(volume.hu > 0, 0.7, 1) * volume.hu)),
-    )
+    [plain] = analyze_session(session, phantoms)
+    squeezed = read(scans.changed(session, lambda volume: np.where(volume.hu > 0, 0.7, 1) * volume.hu))
 
     assert squeezed.phantom == "catphan-700"
     assert ct_numbers(squeezed)["teflon"] == pytest.approx(0.7 * ct_numbers(plain)["teflon"], abs=1)
 
 
-def test_a_module_turned_against_the_others_reads_the_same(catphan, read):
+def test_a_module_turned_against_the_others_reads_the_same(catphan, read, phantoms):
     session, z_mm = catphan
     others = (session.scans[0].z_mm < z_mm["inserts"] - 20)[:, None, None]
     turned_hu = scans.moved(session, roll_deg=2).scans[0].hu
 
-    plain, turned = read(session), read(scans.changed(session, lambda volume: np.where(others, turned_hu, volume.hu)))
+    [plain] = analyze_session(session, phantoms)
+    turned = read(scans.changed(session, lambda volume: np.where(others, turned_hu, volume.hu)))
 
     assert (turned.phantom, ct_numbers(turned)) == (plain.phantom, pytest.approx(ct_numbers(plain), abs=0.5))
     assert measured(turned, "resolution").value == measured(plain, "resolution").value
@@ -77,7 +77,7 @@ def test_look_alike_models_get_their_family(phantoms, read):
     assert read(scans.scan(phantoms["catphan-503"], [0])).phantom == "catphan"
 
 
-def test_slices_that_share_their_noise_do_not_narrow_an_interval(outside_data, read):
+def test_slices_that_share_their_noise_do_not_narrow_an_interval(outside_data, read, phantoms):
     session = sessions_in(outside_data / "mita-xcist-routine.zip")[0]
     session = replace(session, scans=session.scans[:3])
 
@@ -86,7 +86,8 @@ def test_slices_that_share_their_noise_do_not_narrow_an_interval(outside_data, r
         hu = np.stack([volume.hu[:-1], (volume.hu[:-1] + volume.hu[1:]) / 2], axis=1).reshape(-1, *volume.hu.shape[1:])
         return replace(volume, hu=hu, z_mm=np.arange(len(hu)) * 0.3125)
 
-    results = read(session), read(replace(session, scans=tuple(map(with_slices_between, session.scans))))
+    denser = replace(session, scans=tuple(map(with_slices_between, session.scans)))
+    results = *analyze_session(session, phantoms), read(denser)
 
     plain, overlapping = (measured(result, "dprime", "7mm_5HU", "pooled") for result in results)
     assert (overlapping.high - overlapping.low) / overlapping.value > 0.9 * (plain.high - plain.low) / plain.value

@@ -138,11 +138,15 @@ CHANGES = {
 }
 
 
+@pytest.fixture(scope="module")
+def two_modules(outside_data, phantoms):
+    session = scans.only(sessions_in(outside_data / "catphan700-siemens.zip")[0], 679.8, 718.8)
+    return session, *analyze_session(session, phantoms)
+
+
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_changed_catphan_reads_the_same_by_either_way_in(real, phantoms, tmp_path, change):
-    alter, tolerance_hu = CHANGES[change]
-    session = scans.only(real("catphan700-siemens")[0], 679.8, 718.8)
-    [clean] = analyze_session(session, phantoms)
+def test_a_changed_catphan_reads_the_same_by_either_way_in(two_modules, tmp_path, change):
+    (alter, tolerance_hu), (session, clean) = CHANGES[change], two_modules
     write(alter(session), tmp_path)
 
     [result] = both_ways(tmp_path)
