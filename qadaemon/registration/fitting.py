@@ -1,6 +1,7 @@
 """Refines a module's rough pose at full resolution, and checks that the images hold its objects and no others."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy import ndimage
@@ -127,9 +128,11 @@ def _holds_its_objects(survey: Survey, image_hu: Floats, grid: Grid, module: Mod
     least = 0.05 if module.bars_depth_mm else 0.35 if safe else 0.5
     if not least < gain < 2.2:
         return False
-    inserts = [thing for thing, shown in zip(things, seen, strict=True) if shown and isinstance(thing, Insert)]
-    if not all(_ends_at_its_rim(survey, image_hu - level_hu, grid, module, pose, insert) for insert in inserts):
-        return False
+    above_hu = image_hu - level_hu
+    for thing, seen_hu in zip(compress(things, seen), observed_hu, strict=True):
+        hu = max(module.contrast_hu(thing), seen_hu, key=abs)
+        if isinstance(thing, Insert) and not _ends_at_its_rim(survey, above_hu, grid, pose, thing, contrast_hu=hu):
+            return False
     mismatch = np.abs(compressed(observed_hu) - compressed(gain * expected_hu))
     # Bars of one group merge differently under every kernel, and in water they trap bubbles.
     bars = np.array([isinstance(thing, Bars) for thing in things])[seen]
@@ -154,16 +157,18 @@ def _enough_in_view(survey: Survey, module: Module, pose: Pose, seen: Mask) -> b
     return bool(seen.all()) and ring_share(survey, module, pose) >= 0.7
 
 
-def _ends_at_its_rim(survey: Survey, image_hu: Floats, grid: Grid, module: Module, pose: Pose, insert: Insert) -> bool:
+def _ends_at_its_rim(
+    survey: Survey, image_hu: Floats, grid: Grid, pose: Pose, insert: Insert, *, contrast_hu: float
+) -> bool:
     """Another phantom's insert that is wider, narrower or a little aside matches in its middle too."""
-    if abs(expected_hu := module.contrast_hu(insert)) < 200:
+    if abs(contrast_hu) < 200:
         return True
     radii_mm = np.array([insert.diameter_mm / 3, insert.diameter_mm / 2 + 3])
     rings_mm = pose.image_from_phantom(np.array(insert.xy_mm) + template.polar_points_mm(radii_mm, 16))
     seen = template.in_view(survey, rings_mm).all(axis=0)
     if seen.sum() < _FEWEST_PROBES:
         return True
-    inside, outside = sample(image_hu, grid, rings_mm[:, seen]) / expected_hu
+    inside, outside = sample(image_hu, grid, rings_mm[:, seen]) / contrast_hu
     full = np.quantile(inside, 0.8)
     return bool(np.quantile(inside, 0.3) > full / 3 and np.quantile(outside, 0.7) < min(0.4, 0.6 * full))
 

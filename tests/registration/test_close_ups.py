@@ -78,10 +78,6 @@ def test_a_part_of_something_else_is_no_phantom(phantoms, number):
     assert answer(random_case(number, phantoms, (0.5, 0.9)).session, phantoms) is None
 
 
-def test_two_inserts_in_heavy_noise_are_not_the_densest_two_of_an_acr_phantom(phantoms):
-    assert answer(random_case(115055, phantoms).session, phantoms) is None
-
-
 @pytest.mark.parametrize("level_hu", [0, 40, -65], ids=["like water", "like a Catphan", "like a Mercury"])
 def test_mottled_tissue_is_no_phantom(phantoms, level_hu):
     plain = water(phantoms, offset_hu=level_hu)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from benchmarks.recognition import random_case
 from qadaemon.analysis.session import analyze_session, scenes_of
 from qadaemon.errors import InputError
 from qadaemon.model.phantom import Insert, Module, Phantom
@@ -236,6 +237,11 @@ def test_a_look_alike_with_smaller_inserts_further_in_is_not_taken_for_the_model
     inserts = tuple(structs.replace(each, diameter_mm=19, radius_mm=57) for each in acr.modules[0].inserts)
 
     assert recognised(scan(with_module(acr, 0, inserts=inserts), [0]), phantoms) is None
+
+
+@pytest.mark.parametrize("number", [115055, 120113], ids=["two inserts", "four smaller ones"])
+def test_heavy_noise_does_not_excuse_inserts_that_only_resemble_an_acr_phantoms(phantoms, number):
+    assert recognised(random_case(number, phantoms).session, phantoms) is None
 
 
 def test_air_and_blank_images_are_not_recognised(phantoms):
