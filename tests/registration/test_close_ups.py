@@ -39,6 +39,7 @@ def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
         (50823, ["catphan", None]),
         (70051, ["catphan", None]),
         (70016, ["catphan", None]),
+        (150246, ["mita", None]),
     ],
     ids=[
         "rods alone",
@@ -51,6 +52,7 @@ def test_the_acr_rods_with_no_edge_in_view_are_no_mita_phantom(phantoms):
         "half a ring",
         "an edge at the rim",
         "rods like a MITA's",
+        "three of four rods",
     ],
 )
 def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, answers):

@@ -26,8 +26,6 @@ _SAME_MATERIAL_HU = 3.0
 _DENSE_CORE_HU = 60.0
 _CLEAR_Z, _UNMISSABLE_Z = 9.0, 12.0
 _SUITABLE_DPRIME = 1.47
-_MOST_SCATTER = 14.0
-"""Noise scatters four rods by more once in 300."""
 _MISPLACED_Z_SQUARED = 26.0
 """Four free rods have five more parameters than a rigid layout. Noise gains this much from them once in 10,000."""
 
@@ -51,7 +49,7 @@ def identify_rods(
     """Look for rods in slices that otherwise show a uniform cylinder.
 
     ``references`` are the scanner's, best first. ``phantom_id`` limits the search to one model or family. Raises
-    `NotRecognisedError` for a reference session that shows faint objects of no known phantom.
+    `NotRecognisedError` for faint objects of no known phantom, in a reference session or with no outline in view.
     """
     possible, grid = candidates(phantoms, phantom_id), plain.grid
     near = interior(plain.usable, grid) & grid.disc(plain.pose.xy_mm, 60)
@@ -59,7 +57,8 @@ def identify_rods(
     layouts = known_layouts(possible, references if session.role == "routine" else (), session.protocol)
     in_view = possible and near.sum() * grid.dx_mm * grid.dy_mm > _SMALLEST_AREA_MM2
     matcher = RodMatcher(plain, session, possible, layouts) if in_view else None
-    if matcher and (scenes := _scenes(matcher)):
+    groups = list(posed_groups(matcher)) if matcher else []
+    if matcher and (scenes := _scenes(matcher, groups)):
         return RodSearch(scenes=scenes)
     if matcher and session.role == "reference":
         _refuse_strangers(matcher)
@@ -70,11 +69,13 @@ def identify_rods(
     if possible and phantom_id:
         why = f"Rods not found, although the phantom was given as {phantom_id}."
         return RodSearch(expected=phantom_id, rescan=f"{why} {_advice(matcher, next(iter(layouts), None))}")
+    if groups and plain.diameter_mm is None:
+        raise NotRecognisedError("Faint objects stand out, but they are not the rods of any known phantom.")
     return RodSearch()
 
 
-def _scenes(matcher: RodMatcher) -> tuple[Scene, ...]:
-    scenes, groups = [], list(posed_groups(matcher))
+def _scenes(matcher: RodMatcher, groups: Sequence[tuple[Match, Mask]]) -> tuple[Scene, ...]:
+    scenes = []
     rodless = ~np.isin(matcher.plain.scan, [number for _, scans in groups for number in matcher.plain.scan[scans]])
     for number, (seed, scans) in enumerate(groups):
         match, uniform = _bounded(matcher, seed, scans)
@@ -137,7 +138,7 @@ def _stands_alone(matcher: RodMatcher, match: Match, strays: Sequence[Blob]) -> 
         return len(strays) <= MOST_STRAYS
     level_hu = float(matcher.filter.mean(match.images)[matcher.filter.usable].mean())
     doubtful = match.fit.z < _CLEAR_Z or level_hu > _DENSE_CORE_HU
-    return len(strays) <= (0 if doubtful else MOST_STRAYS) and match.fit.scatter < _MOST_SCATTER
+    return len(strays) <= (0 if doubtful else MOST_STRAYS) and match.fit.is_even
 
 
 def _completed(matcher: RodMatcher, match: Match) -> tuple[Layout, list[Blob]]:

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import chdtri
 
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Rod
@@ -55,9 +56,10 @@ class RodFit:
         return self.gain / self.error
 
     @property
-    def scatter(self) -> float:
-        """χ² of the rods' gains about the common one. A specimen and a kernel may move each by 15%."""
-        return float(np.sum((self.gains - self.gain) ** 2 / (self.errors**2 + (0.15 * self.gain) ** 2)))
+    def is_even(self) -> bool:
+        """Whether the gains scatter no more than noise does once in 300. A specimen may move each by 15%."""
+        chi2 = np.sum((self.gains - self.gain) ** 2 / (self.errors**2 + (0.15 * self.gain) ** 2))
+        return bool(chi2 < chdtri(max(len(self.rods) - 1, 1), 1 / 300))
 
     @property
     def is_whole(self) -> bool:
