@@ -6,10 +6,11 @@ from msgspec import structs
 from qadaemon.model.arrays import Floats, Ints
 from qadaemon.model.phantom import Module
 from qadaemon.model.pixels import sample
+from qadaemon.model.pose import Pose
 from qadaemon.registration import template
 from qadaemon.registration.cylinder import level_runs
 from qadaemon.registration.faint_rods import SEEN_SNR, best_centre_mm, best_pose, layout_hu, rod_snr, rod_strengths
-from qadaemon.registration.leftover import leftover
+from qadaemon.registration.leftover import Leftover, leftover
 from qadaemon.registration.survey import Survey
 from qadaemon.registration.template import LIKENESS, Sighting
 
@@ -28,8 +29,15 @@ def has_clear_core(module: Module) -> bool:
 
 def sight_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -> Sighting | None:
     """The module by the edge of its core, or by its rods alone where the field does not show that edge."""
-    by = _by_rods if np.isnan(core_shares(survey, centres_mm, module, slices[:1])[0]) else _by_core
-    return by(survey, centres_mm, module, slices)
+    if np.isnan(core_shares(survey, centres_mm, module, slices[:1])[0]):
+        return _by_rods(survey, centres_mm, module, slices)
+    sighting = _by_core(survey, centres_mm, module, slices)
+    if not (sighting and sighting.likeness) or survey.edged.any():
+        return sighting
+    # With no outline, an arc of another phantom's core can match, and a trace of its inserts can pass for rods.
+    run = sighting.touched
+    pose = best_pose(rod_snr(survey, centres_mm, module, run), centres_mm[run].mean(axis=0))
+    return None if _beside_rods(survey, module, run, pose).patchy else sighting
 
 
 def core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
@@ -115,8 +123,7 @@ def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     # The run may go on beyond the rods.
     strengths = rod_strengths(survey, centres_mm, module, run, pose)[0]
     rodded = run[strengths >= min(np.quantile(strengths, 0.8) / 2, strengths.max())]
-    rods_hu = layout_hu(module, template.coarse_points_mm(survey, pose))
-    left = leftover(survey, rodded, rods_hu, survey.grid.disc(pose.xy_mm, (module.core_mm or 0) / 2 - 4))
+    left = _beside_rods(survey, module, rodded, pose)
     # Where the field hides the strongest rods a fainter group stands in, but it must be twice as clear.
     least_gain = 0.4 if snr.max() > 2 * _SEARCHED_SNR else 0.7
     if left.patchy or not least_gain < left.gain < 1.6:
@@ -129,6 +136,11 @@ def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     strengths, error = rod_strengths(survey, centres_mm, others, rodded, pose)
     pinned = strengths.mean() > max(0.6 * left.gain, _PINNING_Z * error / np.sqrt(len(rodded)))
     return Sighting(module=module, slices=run, touched=run, likeness=LIKENESS) if pinned else None
+
+
+def _beside_rods(survey: Survey, module: Module, slices: Ints, pose: Pose) -> Leftover:
+    rods_hu = layout_hu(module, template.coarse_points_mm(survey, pose))
+    return leftover(survey, slices, rods_hu, survey.grid.disc(pose.xy_mm, (module.core_mm or 0) / 2 - 4))
 
 
 def _run_of_its_level(survey: Survey, module: Module, slices: Ints) -> Ints:
