@@ -20,6 +20,7 @@ _CLEAR_STEP_HU, _AIR_STEP_HU = 25.0, 100.0
 _SEARCHED_SNR = 7.0
 """Not reached by chance at any centre and roll."""
 _PINNING_Z = 4.0
+_LEAST_GAIN = 0.4
 
 
 def has_clear_core(module: Module) -> bool:
@@ -34,10 +35,11 @@ def sight_core(survey: Survey, centres_mm: Floats, module: Module, slices: Ints)
     sighting = _by_core(survey, centres_mm, module, slices)
     if not (sighting and sighting.likeness) or survey.edged.any():
         return sighting
-    # With no outline, an arc of another phantom's core can match, and a trace of its inserts can pass for rods.
+    # With no outline, an arc of another phantom's core can match, and its rods or inserts can pass for these rods.
     run = sighting.touched
     pose = best_pose(rod_snr(survey, centres_mm, module, run), centres_mm[run].mean(axis=0))
-    return None if _beside_rods(survey, module, run, pose).patchy else sighting
+    left, share = _beside_rods(survey, module, run, pose), core_shares(survey, centres_mm, module, run).mean()
+    return None if left.patchy or left.gain < _LEAST_GAIN * min(share, 1) else sighting
 
 
 def core_centre_mm(survey: Survey, module: Module, slices: Ints) -> Floats | None:
@@ -125,7 +127,7 @@ def _by_rods(survey: Survey, centres_mm: Floats, module: Module, slices: Ints) -
     rodded = run[strengths >= min(np.quantile(strengths, 0.8) / 2, strengths.max())]
     left = _beside_rods(survey, module, rodded, pose)
     # Where the field hides the strongest rods a fainter group stands in, but it must be twice as clear.
-    least_gain = 0.4 if snr.max() > 2 * _SEARCHED_SNR else 0.7
+    least_gain = _LEAST_GAIN if snr.max() > 2 * _SEARCHED_SNR else 0.7
     if left.patchy or not least_gain < left.gain < 1.6:
         return None
     # The layout can turn about its widest rod and still match, so the others must show by themselves.

@@ -59,6 +59,28 @@ def test_a_field_that_cuts_the_objects_names_no_other_phantom(phantoms, number, 
     assert answer(random_case(number, phantoms, (0.5, 0.9)).session, phantoms) in answers
 
 
+@pytest.mark.parametrize(
+    ("z_mm", "pose", "fov_mm", "noise_sd_hu"),
+    [
+        ([13.6, 18.6, 23.6, 53.6, 58.6, 63.6], Pose(x_mm=-18, y_mm=14), 157, 5),
+        ([60.1], Pose(x_mm=18, y_mm=1), 158, 10),
+        ([16.5, 21.5, 26.5, 56.5, 61.5, 66.5], Pose(x_mm=-23, y_mm=10, roll_deg=219), 136, 10),
+    ],
+    ids=["a core like a Catphan's", "a sliver of housing like QRM rods", "rods like a MITA's"],
+)
+def test_the_faces_of_the_acr_core_off_centre_are_no_other_phantom(phantoms, z_mm, pose, fov_mm, noise_sd_hu):
+    imaging = {"fov_mm": fov_mm, "noise_sd_hu": noise_sd_hu, "thickness_mm": 5, "matrix": 256}
+
+    assert answer(scan(phantoms["acr-464"], z_mm, pose=pose, **imaging), phantoms) in ("acr-464", None)
+
+
+def test_four_catphan_rods_of_the_sizes_of_a_mitas_are_not_in_its_places(phantoms):
+    imaging = {"fov_mm": 107, "noise_sd_hu": 10, "thickness_mm": 5, "matrix": 256}
+    session = scan(phantoms["catphan-700"], [-67.2, -62.2, -57.2], pose=Pose(x_mm=9, y_mm=-14, roll_deg=281), **imaging)
+
+    assert answer(session, phantoms) in ("catphan", None)
+
+
 def test_inserts_that_the_field_hides_do_not_count_against_the_model(phantoms):
     session = scan(phantoms["catphan-503"], range(-120, 15, 10), pose=Pose(), fov_mm=108)
 

@@ -15,7 +15,7 @@ from qadaemon.model.scene import Scene, Section
 from qadaemon.model.session import Session
 from qadaemon.model.shading import interior
 from qadaemon.registration.rods.discovery import Blob, apart, find_blobs
-from qadaemon.registration.rods.layouts import Layout, candidates, known_layouts, rods_of, with_rods
+from qadaemon.registration.rods.layouts import Layout, candidates, is_rearranged, known_layouts, rods_of, with_rods
 from qadaemon.registration.rods.matching import MOST_STRAYS, Match, RodMatcher
 from qadaemon.registration.rods.pose import fit_at
 from qadaemon.registration.rods.repeats import posed_groups
@@ -58,7 +58,10 @@ def identify_rods(
     in_view = possible and near.sum() * grid.dx_mm * grid.dy_mm > _SMALLEST_AREA_MM2
     matcher = RodMatcher(plain, session, possible, layouts) if in_view else None
     groups = list(posed_groups(matcher)) if matcher else []
-    if matcher and (scenes := _scenes(matcher, groups)):
+    unvouched = plain.diameter_mm is None and session.role == "routine" and not phantom_id
+    # With no outline, any four of a Catphan's rods may have the sizes of a MITA's, but not their places.
+    doubted = unvouched and any(is_rearranged(match.layout, layouts) for match, _ in groups)
+    if matcher and not doubted and (scenes := _scenes(matcher, groups)):
         return RodSearch(scenes=scenes)
     if matcher and session.role == "reference":
         _refuse_strangers(matcher)
@@ -137,8 +140,8 @@ def _stands_alone(matcher: RodMatcher, match: Match, strays: Sequence[Blob]) -> 
     if matcher.plain.diameter_mm is not None:
         return len(strays) <= MOST_STRAYS
     level_hu = float(matcher.filter.mean(match.images)[matcher.filter.usable].mean())
-    doubtful = match.fit.z < _CLEAR_Z or level_hu > _DENSE_CORE_HU
-    return len(strays) <= (0 if doubtful else MOST_STRAYS) and match.fit.is_even
+    doubts = (match.fit.z < _CLEAR_Z, level_hu > _DENSE_CORE_HU)
+    return not all(doubts) and len(strays) <= (0 if any(doubts) else MOST_STRAYS) and match.fit.is_even
 
 
 def _completed(matcher: RodMatcher, match: Match) -> tuple[Layout, list[Blob]]:

@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec import structs
 
 from qadaemon.model.acquisition import Protocol
+from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Phantom, Rod
 from qadaemon.model.reference import Reference, choose_reference
+
+_MISPLACED_MM = 5.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -73,6 +77,21 @@ def known_layouts(phantoms: Mapping[str, Phantom], references: Sequence[Referenc
         elif placed == rods_of(phantom) or (placed and phantom.family not in phantoms):
             published.append(Layout(phantom=with_rods(phantom, placed)))
     return learned + published
+
+
+def is_rearranged(layout: Layout, known: Sequence[Layout]) -> bool:
+    """Whether a layout has just the rods of a known one of its phantom, but at other distances from each other."""
+    return any(
+        each.phantom.id == layout.phantom.id
+        and len(each.rods) == len(layout.rods)
+        and np.abs(_distances_mm(each) - _distances_mm(layout)).max() > _MISPLACED_MM
+        for each in known
+    )
+
+
+def _distances_mm(layout: Layout) -> Floats:
+    places_mm = np.array([rod.xy_mm for rod in layout.rods])
+    return np.asarray(np.linalg.norm(places_mm - places_mm[:, None], axis=-1))
 
 
 def _of_sister(

@@ -112,7 +112,12 @@ class RodMatcher:
         phantom, rods = max(placed, key=lambda each: sum(rod.xy_mm is not None for rod in each[1]))
         if not rods or len(blobs) > len(rods) + MOST_STRAYS:
             return None
-        return Layout(phantom=with_rods(phantom, rods), centred=self.plain.diameter_mm is not None)
+        outlined = self.plain.diameter_mm is not None
+        # The sliver that a field cuts from a wall or housing breaks up into blobs of any contrast.
+        strongest = max(blobs, key=lambda blob: blob.z)
+        if not (outlined or self.filter.usable[self.filter.fringe(strongest)].all()):
+            return None
+        return Layout(phantom=with_rods(phantom, rods), centred=outlined)
 
     def _match(self, layout: Layout, stacks: list[tuple[Mask, RodMaps]]) -> Match | None:
         """The layout in its best slab, unless noise could have given it. The first slab is all of the slices."""
