@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qadaemon.analysis.background import clear_of_rods
-from qadaemon.analysis.places import central_images, circle, places_mm, require_in_field, sections_with, target_in
+from qadaemon.analysis.places import central_images, circle, is_in_field, places_mm, sections_with, target_in
 from qadaemon.errors import NotMeasurableError
 from qadaemon.metrics.roi import DiscStatistics, disc_statistics, mean_half_width
 from qadaemon.model.arrays import Floats, Ints, Mask
@@ -21,33 +21,41 @@ _ROI_SHARE = 0.8
 _CENTRAL_MM = 5.1
 _FILLED_HU = 30.0
 _PARTIAL_VOLUME_HU = 25.0
-_OFF_CENTRE = "The ramps do not put these slices in the module's middle. Near its faces, inserts can read 3% off."
+_FACE_HU, _FACE_SHARE = 10.0, 0.03
+"""Near a face, scatter and the neighbour move an insert of a real phantom by up to this, plus this share of its HU."""
+_CUT = "The field of view cuts or hides these inserts, so they were not checked: {}."
+_OFF_CENTRE = "These slices may lie near a face of their module, and read off. Scan through its middle."
 
 
 def measure_inserts(scene: Scene, found: Findings) -> Findings:
     """Each insert's CT number in the slices within 5 mm of its module's centre, which the ramps give."""
     if found.value("ct_number") is not None and not any(module.inserts for module in scene.phantom.modules):
         return missing("linearity", "This phantom has no inserts.")
-    findings, named = Findings(), set()
+    findings, named, cut = Findings(), set(), []
     for section in sections_with(scene, lambda module: module.inserts, "inserts"):
         middle_mm = found.value("position", "z") if section.module.ramps else None
         images = central_images(section, _CENTRAL_MM, middle_mm)
-        central = middle_mm is not None and abs(section.z_mm[images[0]] - middle_mm) < _CENTRAL_MM
-        note = _OFF_CENTRE if section.module.ramps and not central else ""
+        central = _is_central(section, images, middle_mm)
         values_hu: dict[Insert, float] = {}
         for insert in section.module.inserts:
             target = target_in(scene, section, insert.material)
             target += f"@{section.module.name}" if target in named else ""
             named.add(target)
+            # One side of an insert reads a few HU off its whole.
+            if not is_in_field(section, insert.xy_mm, _roi_mm(insert) / 2):
+                findings += missing("ct_number", f"{target}: The field of view cuts or hides this insert.")
+                cut.append(target)
+                continue
             try:
-                findings += (reading := _ct_number(section, images, insert, target, note))
+                findings += (reading := _ct_number(section, images, insert, target, central=central))
                 values_hu[insert] = reading.measurements[0].value
             except NotMeasurableError as error:
                 findings += missing("ct_number", f"{target}: {error}")
         _check_inside(section, values_hu, ramps_seen=found.value("slice_width") is not None)
         if not findings.value("linearity"):
-            findings += _linearity({insert: hu for insert, hu in values_hu.items() if not insert.optional})
-    return findings
+            findings += _linearity({each: hu for each, hu in values_hu.items() if not each.optional}, central=central)
+    # Else a pass would seem to speak for these too.
+    return findings + Findings(notes=(_CUT.format(", ".join(cut)),)) if cut else findings
 
 
 def measure_cnr(scene: Scene, found: Findings) -> Findings:
@@ -63,14 +71,29 @@ def measure_cnr(scene: Scene, found: Findings) -> Findings:
     return findings
 
 
-def _ct_number(section: Section, images: Ints, insert: Insert, target: str, note: str) -> Findings:
-    centres_mm, size_mm = places_mm(section, insert.xy_mm)[images], min(_INSERT_ROI_MM, _ROI_SHARE * insert.diameter_mm)
-    # One side of an insert reads a few HU off its whole.
-    require_in_field(section, insert.xy_mm, size_mm / 2, "this insert")
+def _roi_mm(insert: Insert) -> float:
+    return min(_INSERT_ROI_MM, _ROI_SHARE * insert.diameter_mm)
+
+
+def _is_central(section: Section, images: Ints, middle_mm: float | None) -> bool:
+    """Whether these images lie at the ramps' middle or, if those are unseen, amid half the module or more."""
+    if not section.module.ramps:
+        return True
+    if middle_mm is None and np.ptp(section.z_mm) >= (section.module.length_mm or 0) / 2:
+        middle_mm = float(np.median(section.z_mm))
+    return middle_mm is not None and bool(abs(section.z_mm[images[0]] - middle_mm) < _CENTRAL_MM)
+
+
+def _ct_number(section: Section, images: Ints, insert: Insert, target: str, *, central: bool) -> Findings:
+    centres_mm, size_mm = places_mm(section, insert.xy_mm)[images], _roi_mm(insert)
     disc = disc_statistics(section.hu.only(images), section.grid, centres_mm, size_mm, section.field)
     value_hu = float(disc.mean_hu.mean())
     if insert.optional and abs(value_hu - insert.hu) > _FILLED_HU:
         raise NotMeasurableError(f"Its place reads {value_hu:.0f} HU, so the vial is empty or missing.")
+    half_width_hu, note = mean_half_width(disc.mean_hu), disc.note
+    if not central:
+        half_width_hu = (half_width_hu or 0) + _FACE_HU + _FACE_SHARE * abs(value_hu)
+        note = f"{note} {_OFF_CENTRE}".strip()
     measurement = Measurement(
         metric="ct_number",
         target=target,
@@ -78,8 +101,9 @@ def _ct_number(section: Section, images: Ints, insert: Insert, target: str, note
         value=value_hu,
         unit="HU",
         headline="@" not in target,
-        note=f"{disc.note} {note}".strip(),
-    ).within(mean_half_width(disc.mean_hu))
+        trended=central,
+        note=note,
+    ).within(half_width_hu)
     return Findings(measurements=(measurement,), rois=(circle(section, insert.material, centres_mm, size_mm),))
 
 
@@ -94,13 +118,15 @@ def _check_inside(section: Section, values_hu: dict[Insert, float], *, ramps_see
         raise NotMeasurableError("The slice seems to reach out of the module. Scan through its middle.")
 
 
-def _linearity(values_hu: dict[Insert, float]) -> Findings:
+def _linearity(values_hu: dict[Insert, float], *, central: bool) -> Findings:
     """The straight line of measured against nominal CT number."""
     nominal_hu, measured_hu = np.array([insert.hu for insert in values_hu]), np.array(list(values_hu.values()))
     if len(set(nominal_hu)) < 3:
         return missing("linearity", "It needs three materials.")
     r_squared = float(np.corrcoef(nominal_hu, measured_hu)[0, 1] ** 2)
-    fit = Measurement(metric="linearity", target="inserts", method="r-squared", value=r_squared, headline=False)
+    fit = Measurement(
+        metric="linearity", target="inserts", method="r-squared", value=r_squared, headline=False, trended=central
+    )
     slope = replace(
         fit, metric="contrast_scale", method="slope", value=float(np.polyfit(nominal_hu, measured_hu, 1)[0])
     )

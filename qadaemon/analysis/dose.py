@@ -26,7 +26,7 @@ def measure_dose(scene: Scene, found: Findings) -> Findings:
         except NotMeasurableError as error:
             findings += missing(metric, str(error))
         else:
-            version = task_version(scene, found) if figure is _q2 else 1
+            version = _q2_version(scene, found) if figure is _q2 else 1
             measurement = Measurement(
                 metric=metric, target=target, method=method, value=value, unit=unit, version=version, headline=False
             )
@@ -80,6 +80,11 @@ def _q2(scene: Scene, found: Findings) -> float:
         width_mm=found.value("slice_width") or _thickness_mm(scene),
         ctdi_vol_mgy=ctdi_vol_mgy,
     )
+
+
+def _q2_version(scene: Scene, found: Findings) -> int:
+    """It rises with that of the TTF, and with that of the slice width."""
+    return task_version(scene, found) + sum(m.version - 1 for m in found.measurements if m.metric == "slice_width")
 
 
 def _ctdev(scene: Scene, found: Findings) -> float:

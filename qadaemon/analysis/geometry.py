@@ -29,7 +29,12 @@ def measure_slice_width(scene: Scene, found: Findings) -> Findings:
         raise NotMeasurableError("No slice shows the ramps whole and above the noise. Scan through their middle.")
     z_mm, profiles = sensitivity_profile([trace for *_, trace in cuts])
     width = Measurement(
-        metric="slice_width", target="ramps", method="fwhm", value=full_width_mm(z_mm, profiles.sum(axis=0)), unit="mm"
+        metric="slice_width",
+        target="ramps",
+        method="fwhm",
+        value=full_width_mm(z_mm, profiles.sum(axis=0)),
+        unit="mm",
+        version=2 if any(ramp.gap_mm for ramp in section.module.ramps) else 1,
     ).within(jackknife_half_width(lambda profile: full_width_mm(z_mm, profile), profiles))
     table_mm, depths = np.array([cut[:2] for cut in cuts]).T
     # The images tell which way z runs; one slice alone cannot, and then a mirrored phantom is one turned end for end.

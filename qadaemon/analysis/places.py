@@ -35,10 +35,15 @@ def places_mm(section: Section, xy_mm: tuple[float, float]) -> Floats:
     return at_mm
 
 
-def require_in_field(section: Section, xy_mm: tuple[float, float], radius_mm: float, thing: str) -> None:
-    """Raise unless the field holds a whole circle about a point of the phantom frame, in every image."""
+def is_in_field(section: Section, xy_mm: tuple[float, float], radius_mm: float) -> bool:
+    """Whether the field holds a whole circle about a point of the phantom frame, in every image."""
     rim_mm = places_mm(section, xy_mm)[:, None] + radius_mm * directions(12)
-    if (sample(section.field, section.grid, rim_mm) < 0.99).any():
+    return bool((sample(section.field, section.grid, rim_mm) >= 0.99).all())
+
+
+def require_in_field(section: Section, xy_mm: tuple[float, float], radius_mm: float, thing: str) -> None:
+    """Raise unless `is_in_field`."""
+    if not is_in_field(section, xy_mm, radius_mm):
         raise NotMeasurableError(f"The field of view cuts or hides {thing}.")
 
 

@@ -84,7 +84,7 @@ def concerns(checks: Sequence[Check], rules: Sequence[Rule]) -> list[Concern]:
             key = TrendKey.of(check.measurement)
             policy = policy_of(rules, key)
             text = describe(check, as_percent=bool(policy.floor_percent), with_method=methods[key[:2]] > 1)
-            if policy.sign_of == "artefact":
+            if policy.sign_of == "artefact" or not check.measurement.trended:
                 text = f"{text} {check.measurement.note}".strip()
             # A new kernel breaches the noise limit sessions before its texture is confirmed as drift.
             retextured = policy.sign_of == "noise" and any(_texture_moved(other, rules) for other in checks)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from benchmarks.cropped_scans import cropped
 from qadaemon.analysis.session import analyze_session
@@ -42,6 +43,7 @@ def test_an_insert_that_the_field_cuts_is_not_read(phantoms):
 
     assert ct_numbers(result)["bone"] == pytest.approx(phantoms["acr-464"].modules[0].inserts[-1].hu, abs=2)
     assert "polyethylene: The field of view cuts" in reason(result, "ct_number")
+    assert "not checked: water, polyethylene." in " ".join(result.notes)
 
 
 def test_a_slice_across_a_face_gives_no_ct_numbers_when_its_air_insert_is_cut(phantoms):
@@ -52,11 +54,42 @@ def test_a_slice_across_a_face_gives_no_ct_numbers_when_its_air_insert_is_cut(ph
     assert (result.phantom, ct_numbers(result)) == ("acr-464", {})
 
 
-def test_inserts_away_from_the_ramps_say_so(phantoms):
-    middle, aside = (analyze_session(scan(phantoms["acr-464"], [z_mm]), phantoms)[0] for z_mm in (0, 15))
+@pytest.mark.parametrize(
+    ("z_mm", "ramps", "central"),
+    [
+        ([0], True, True),
+        ([15], True, False),
+        ([0], False, False),
+        ([-12, 0, 12], False, True),
+        ([-12, 12], False, False),
+    ],
+)
+def test_inserts_join_a_trend_only_if_known_to_be_clear_of_the_faces(phantoms, z_mm, ramps, central):
+    phantom = phantoms["acr-464"]
+    if not ramps:
+        phantom = structs.replace(phantom, modules=(structs.replace(phantom.modules[0], ramps=()),))
 
-    assert measured(middle, "ct_number", "bone").note == ""
-    assert "module's middle" in measured(aside, "ct_number", "bone").note
+    [result] = analyze_session(scan(phantom, z_mm), phantoms)
+
+    bone = measured(result, "ct_number", "bone")
+    assert (bone.trended, measured(result, "contrast_scale").trended, not bone.note) == (central,) * 3
+
+
+def test_the_interval_of_an_insert_near_a_face_holds_the_whole_scans_value(catphan_700):
+    whole, last = catphan_700(700, 740), catphan_700(733, 735)
+
+    for material, hu in ct_numbers(whole).items():
+        assert measured(last, "ct_number", material).low < hu < measured(last, "ct_number", material).high
+
+
+def test_the_longer_middle_rung_of_a_ladder_does_not_narrow_the_slice(phantoms):
+    session = scan(phantoms["acr-464"], [0], pose=Pose(), noise_sd_hu=1, thickness_mm=5, matrix=512)
+    x_mm, y_mm = session.grid.x_mm, session.grid.y_mm[:, None]
+    markers = (x_mm > -5.5) & (x_mm < 0) & (np.abs(np.abs(y_mm) - 52) < 0.5)
+
+    [result] = analyze_session(changed(session, lambda volume: volume.hu + 100 * markers), phantoms)
+
+    assert measured(result, "slice_width").value == pytest.approx(5, abs=0.1)
 
 
 def test_the_strip_that_carries_a_ladder_is_no_ramp(phantoms):

@@ -31,6 +31,12 @@ def test_a_reason_gives_the_value_and_the_limit():
     assert judge(result(water=-6.5), RULES).reasons == ("CT number (water) is -6.5 HU: under the fail limit of -5 HU.",)
 
 
+def test_the_reason_says_why_a_value_may_not_be_trusted():
+    water = replace(measured("ct_number", -6.5, "water"), trended=False, note="Near a face.")
+
+    assert judge(result(measurements=(water,)), RULES).reasons[0].endswith("of -5 HU. Near a face.")
+
+
 @pytest.mark.parametrize(("noise", "status"), [(5.49, "pass"), (5.51, "warn"), (4.49, "warn"), (6.26, "fail")])
 def test_relative_limits_count_from_the_baseline(noise, status):
     measurement = measured("noise_sd", noise)
