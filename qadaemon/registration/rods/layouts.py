@@ -10,6 +10,7 @@ from qadaemon.model.acquisition import Protocol
 from qadaemon.model.arrays import Floats
 from qadaemon.model.phantom import Phantom, Rod
 from qadaemon.model.reference import Reference, choose_reference
+from qadaemon.registration.rods.pose import layout_mm
 
 _MISPLACED_MM = 5.0
 
@@ -90,7 +91,7 @@ def is_rearranged(layout: Layout, known: Sequence[Layout]) -> bool:
 
 
 def _distances_mm(layout: Layout) -> Floats:
-    places_mm = np.array([rod.xy_mm for rod in layout.rods])
+    places_mm = layout_mm(layout.rods)
     return np.asarray(np.linalg.norm(places_mm - places_mm[:, None], axis=-1))
 
 
